@@ -1,16 +1,15 @@
 """Tells a transcript that was put back from one that was tampered with, by its sealed bytes."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain, takewhile
+from itertools import takewhile
 
 from sentinel.agents.registry import agent_of_process
 from sentinel.index.file_events import Touched
 from sentinel.index.files import File, Look
-from sentinel.index.history import Thread
-from sentinel.index.reconstruction import Rewrites, has_lines, lacks_a_record, restores
+from sentinel.index.history import Version
 from sentinel.index.record import Record
-from sentinel.model.clock import SECOND, parse_time
+from sentinel.model.clock import MINUTE, SECOND, parse_time
 from sentinel.model.files import Location
 from sentinel.model.host import Actor
 
@@ -21,13 +20,12 @@ _SLACK = 2 * SECOND
 
 def follows(record: Record, file: File, generation: int) -> bool:
     """Whether a version soon after this generation restores the sealed history. A copy may be seen half made."""
-    if not (rewrites := _harmed(record, file, generation + 1)):
+    if not _was_harmed(record, file):
         return False
-    thread, place = rewrites.thread, rewrites.places[file.id, generation]
-    between = range(place + 1, min(place + _TRIED, len(thread.versions) - 1))
-    half_made = takewhile(lambda each: _is_half_made(thread, each), between)
-    possible = filter(rewrites.may_restore, (each + 1 for each in chain([place], half_made)))
-    return any(restores(thread, each, wholly=False) for each in possible)
+    versions = record.restores.versions_from(file, generation, _TRIED + 1)
+    between = range(1, min(_TRIED, len(versions) - 1))
+    half_made = sum(1 for _ in takewhile(lambda each: _is_half_made(versions, each), between))
+    return any(record.restores.is_restore(each, wholly=False) for each in versions[1 : half_made + 2])
 
 
 def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) -> bool:
@@ -40,22 +38,21 @@ def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) 
         beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
         if look and earlier and (look.generation, look.size) == (earlier.generation, earlier.size) and not beneath:
             return True  # it brought no new byte
-        first = look.generation if look else record.generation_at(file, touch.time - _SLACK)
-        if not (rewrites := _harmed(record, file, first)):
+        if not _was_harmed(record, file):
             return False
-        thread = rewrites.thread
         if look:
-            if not rewrites.may_restore(place := rewrites.places[file.id, look.generation]):
-                return False
             # A resumed agent may have added to the file since, so it counts as that look found it.
-            found = replace(thread.versions[place], chunks=partial(record.chunks, file, look.generation, look.size))
-            return restores(replace(thread, versions=(*thread.versions[:place], found)), place, wholly=True)
-        places = [
-            n
-            for n, version in enumerate(thread.versions)
-            if version.chunks and version.since - _SLACK <= touch.time <= _end(thread, n)
+            found = Version(file, look.generation, partial(record.chunks, file, look.generation, look.size))
+            return record.restores.is_restore(found, wholly=True)
+        start = touch.time - _SLACK
+        first = next((each for each in record.threads.chain_of(file) if each.looked >= start), file)
+        versions = record.restores.versions_from(record.file(first.id), record.generation_at(first, start), 2 * _TRIED)
+        during = [
+            version
+            for n, version in enumerate(versions)
+            if version.chunks and version.since - _SLACK <= touch.time <= _end(versions, n)
         ]
-        return any(restores(thread, place, wholly=True) for place in filter(rewrites.may_restore, places[:_TRIED]))
+        return any(record.restores.is_restore(each, wholly=True) for each in during[:_TRIED])
     return False
 
 
@@ -65,7 +62,7 @@ def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look
     renamed = next((each.time for each in near if each.pid == touch.pid and each.action == "replace"), None)
     if renamed is None:
         return None, None
-    looks = record.looks(file)
+    looks = record.looks(file, (renamed - _SLACK) // MINUTE * MINUTE)
     # The host may stamp the rename after the mirror has seen it, but a rename sets the ctime.
     later = [number for number, look in enumerate(looks) if look.time >= renamed - _SLACK]
     if not later:
@@ -74,24 +71,14 @@ def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look
     return looks[number], looks[number - 1] if number and looks[number - 1].time < renamed else None
 
 
-def _harmed(record: Record, file: File, first: int) -> Rewrites | None:
-    """Returns the file's rewrites, unless a cheap test shows that no version tried from `first` on is a restore.
-
-    Most files never lost a record. One that loses some in every round still lacks what it lost first.
-    """
-    if not file.session or not record.threads.has_loss(file):
-        return None
-    if has_lines(file) and (intact := record.threads.last_intact(file)) and first > intact + 1:
-        tried = range(first, min(first + _TRIED, file.last + 1))
-        if all(lacks_a_record(record.lines(file, each), record.lines(file, intact)) for each in tried):
-            return None
-    return record.rewrites(file.id)
+def _was_harmed(record: Record, file: File) -> bool:
+    return bool(file.session) and record.threads.has_loss(file)
 
 
-def _end(thread: Thread, place: int) -> float:
-    following = thread.versions[place + 1].cause if place + 1 < len(thread.versions) else None
+def _end(versions: Sequence[Version], place: int) -> float:
+    following = versions[place + 1].cause if place + 1 < len(versions) else None
     return (parse_time(following.time) or 0) + _SLACK if following else float("inf")
 
 
-def _is_half_made(thread: Thread, place: int) -> bool:
-    return _end(thread, place) - _end(thread, place - 1) < _SLACK
+def _is_half_made(versions: Sequence[Version], place: int) -> bool:
+    return _end(versions, place) - _end(versions, place - 1) < _SLACK

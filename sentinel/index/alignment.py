@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -21,6 +21,7 @@ class Slot:
     arrival: Fate | None = None  # None: it was appended
     died: int | None = None  # the first version without it
     revived: int | None = None  # the version that had lost it, if a later one has it again
+    passed: bool = False  # the record was moved here and then elsewhere, so no later version is matched with this slot
     heir: "Slot | None" = None  # what took its place
     places: "list[Slot] | None" = None  # if it was ever moved, all of its slots
     buried: "list[Slot] | None" = None  # the slots right after this one, which it stands for in later alignments
@@ -34,7 +35,7 @@ def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
         shared += 1
     start = living[shared - 1] + 1 if shared else 0
     old, new = slots[start:], fresh[shared:]
-    pairs = _pairs(old, new)
+    pairs, digests = _pairs(old, new), {slot.digest for slot in new}
     merged, dying = slots[:start], []
     arriving: list[Slot] = []
     for (last_old, last_new), (next_old, next_new) in pairwise([(-1, -1), *pairs, (len(old), len(new))]):
@@ -42,6 +43,7 @@ def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
         gone = [slot for slot in between if slot.died is None]
         for slot in gone:
             slot.died, slot.heir = version, None
+            slot.passed = slot.arrival is Fate.MOVED and slot.digest in digests
         if inside := next_old < len(old):
             for slot in added:
                 slot.arrival = Fate.INSERTED
@@ -55,11 +57,11 @@ def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
     return _with_heirs(merged, dying, arriving)
 
 
-def bury(slots: list[Slot], gone_for_good: Container[bytes]) -> list[Slot]:
-    """Folds each run of records that no later version holds into one slot, so that they cost no more work."""
+def bury(slots: list[Slot], is_over: Callable[[Slot], bool]) -> list[Slot]:
+    """Folds each run of slots that no later version can match into one, so that they cost no more work."""
     left: list[Slot] = []
     for slot in slots:
-        if left and slot.digest in gone_for_good and (grave := left[-1]).digest in gone_for_good:
+        if left and is_over(slot) and is_over(grave := left[-1]):
             grave.buried, grave.distinct = grave.buried or [], grave.distinct or slot.distinct
             grave.buried.append(slot)
         else:
@@ -85,7 +87,7 @@ def _pairs(old: Sequence[Slot], new: Sequence[Slot]) -> list[tuple[int, int]]:
     any_distinct = any(slot.distinct for slot in old)
     places: dict[bytes, int] = {}
     for place, slot in enumerate(old):
-        telling = counts[slot.digest] == 1 and (slot.distinct or not any_distinct)
+        telling = counts[slot.digest] == 1 and not slot.passed and (slot.distinct or not any_distinct)
         if telling and (slot.died is None or slot.digest not in places):
             places[slot.digest] = place
     anchors = _rising([(places[slot.digest], place) for place, slot in enumerate(new) if slot.digest in places])
@@ -94,7 +96,8 @@ def _pairs(old: Sequence[Slot], new: Sequence[Slot]) -> list[tuple[int, int]]:
         closed = high < len(old)
         waiting: dict[bytes, list[int]] = {}
         for place in range(low + 1, high) if first + 1 < last else ():
-            waiting.setdefault(old[place].digest, []).append(place)
+            if not old[place].passed:
+                waiting.setdefault(old[place].digest, []).append(place)
         for place in range(first + 1, last):
             options = waiting.get(new[place].digest, [])
             found = bisect_left(options, low + 1)

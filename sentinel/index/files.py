@@ -12,7 +12,21 @@ from sentinel.agents import framing
 from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.registry import agent_named
 from sentinel.index import file_counts
-from sentinel.model.files import FileHistory, Generation, Location, Range, StreamBytes
+from sentinel.ledger.reader import Reader
+from sentinel.model.files import (
+    Begun,
+    Copied,
+    FileHistory,
+    Found,
+    Generation,
+    Location,
+    Range,
+    Resumed,
+    Seen,
+    StreamBytes,
+    Zeros,
+    decode_file_record,
+)
 from sentinel.model.runs import Limits
 
 _COLUMNS = "id, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen, active"
@@ -108,6 +122,32 @@ def place_of(location: Location) -> Place:
 
 def select(db: sqlite3.Connection, condition: str, *values: object) -> list[File]:
     return [_file(db, row) for row in db.execute(f"SELECT {_COLUMNS} FROM files WHERE {condition}", values).fetchall()]
+
+
+def looks(db: sqlite3.Connection, ledger: Reader, file: File, since: int) -> list[Look]:
+    """The times that the whole file was compared, oldest first. They include the last one before `since`."""
+    (upto,) = db.execute("SELECT upto FROM progress").fetchone()
+    records, generation, is_early = [], file.last, False
+    for entry in ledger.latest_file_records(file.history.stream):
+        records.append((entry.time, record := decode_file_record(entry.body or b"")))
+        is_early |= isinstance(record, Seen) and entry.time < since
+        if isinstance(record, Found | Begun) and entry.number < upto:
+            generation -= 1
+            if is_early:
+                break
+    found, size, at, is_growing = [], 0, 0, False
+    for time, record in reversed(records):
+        if is_growing:
+            size += record.at - at + (record.length if isinstance(record, Copied | Zeros) else 0)
+        at = record.at
+        match record:
+            case Found() | Begun():
+                generation, size, is_growing = generation + 1, 0, True
+            case Resumed():
+                is_growing = record.generation == generation
+            case Seen():
+                found.append(Look(time, record.fingerprint.ctime_ns // 1000, generation, size))
+    return found
 
 
 def save(db: sqlite3.Connection, file: File) -> None:

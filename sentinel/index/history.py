@@ -1,8 +1,8 @@
 """A transcript's whole history: every record that any version of it held, in order, with what became of each."""
 
 import sqlite3
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -24,16 +24,16 @@ from sentinel.index.notices import Notice, What
 from sentinel.model.calls import Cause, Fate, How
 from sentinel.model.clock import rfc3339
 from sentinel.model.files import Hole, Range, StreamBytes
-from sentinel.model.findings import Severity
 from sentinel.model.runs import Limits
 
 _IN_MEMORY = 4 << 20
-_LONG = 1 << 20  # bytes, from which on a transcript is taken in blocks
+LONG = 1 << 20  # bytes, from which on a transcript is taken in blocks
 _MOST_MARKS = 200_000  # bytes that are sought in those blocks
 _REMEMBERED = 32  # versions' blocks
 _MANY = 40
 FEW_VERSIONS = 16  # up to which it costs less to align them all than to read them twice
 _HOW: dict[What, How] = {What.DELETED: "deleted", What.SUPERSEDED: "rewritten", What.WITHDRAWN: "withdrawn"}
+_ENDS = (What.DELETED, What.SUPERSEDED)
 _blocks: dict[tuple[bytes, int], tuple[tuple[Range, ...], list[Block] | None]] = {}  # by stream and generation
 
 
@@ -139,7 +139,7 @@ class Thread:
         """Whether it is a large transcript whose versions can all be cut into blocks."""
         if self.holed or not self.is_transcript or self.file.place.document:
             return False
-        is_large = any(version.file.history.sealed >= _LONG for version in self.versions)
+        is_large = any(version.file.history.sealed >= LONG for version in self.versions)
         return is_large and all(version.blocks is not None for version in self.versions if version.chunks)
 
     def records(self, version: Version, block: Block | None = None) -> Iterator[tuple[int, framing.Record]]:
@@ -156,18 +156,17 @@ class Thread:
         """Yields the history like `history`, but with most of a long transcript as unread blocks."""
         return self._compared(None) if self._was_rewritten else self._grown(in_blocks=self.is_long)
 
-    def stages(self, undone: Callable[[Cause], bool]) -> Iterator[list[tuple[Held, bool]]]:
-        """The history up to each version in turn, with whether each record is gone for good.
-
-        Such a record appears in the stage at which it went, and may be left out of later ones.
-        """
-        with _record_store() as kept:
-            for slots, gone in self._alignments(kept, set()):
-                yield [
-                    (self._held(each, kept.record(each.digest), self._is_undone(each, undone)), each.digest in gone)
-                    for each in slots
-                    if self._is_told(each, undone)
-                ]
+    def told(self, slots: Iterable[Slot], undone: Callable[[Cause], bool] | None) -> Iterator[Slot]:
+        """Yields the slots that the history shows."""
+        rightful: dict[int, Slot] = {}  # for each list of places
+        for slot in slots:
+            if slot.died is not None and slot.places:  # a moved record is shown once, in its last legitimate place
+                if id(slot.places) not in rightful:
+                    places = (each for each in slot.places if not self._is_undone(each, undone))
+                    rightful[id(slot.places)] = max(places, key=lambda each: each.died or inf)
+                if slot is not rightful[id(slot.places)]:
+                    continue
+            yield slot
 
     @property
     def _was_rewritten(self) -> bool:
@@ -181,7 +180,7 @@ class Thread:
         return (Held(record, first, line, fate, cause) for line, record in self.records(first))
 
     def _compared(self, undone: Callable[[Cause], bool] | None) -> Iterator[Held | Bulk]:
-        with _record_store() as kept:
+        with record_store() as kept:
             whole = self._whole_blocks(kept) if self.is_long else set()
             slots = self._aligned(kept, whole)
             # A block counts as one record, which is wrong once it is moved, or replaced by one.
@@ -191,14 +190,13 @@ class Thread:
                 slots = self._aligned(kept, whole := set())
             cut = (enumerate(version.blocks or () for version in self.versions)) if whole else ()
             placed = {(number, block.line): block for number, each in cut for block in each}
-            for slot in slots:
-                misplaced = self._is_undone(slot, undone)
+            for slot in self.told(slots, undone):
                 if slot.digest in whole:
-                    yield Bulk(self, placed[slot.born, slot.line], self._held(slot, b"", misplaced))
-                elif self._is_told(slot, undone):
-                    yield self._held(slot, kept.record(slot.digest), misplaced)
+                    yield Bulk(self, placed[slot.born, slot.line], self.held(slot, b"", undone))
+                else:
+                    yield self.held(slot, kept.record(slot.digest), undone)
 
-    def _whole_blocks(self, kept: "_RecordStore") -> set[bytes]:
+    def _whole_blocks(self, kept: "RecordStore") -> set[bytes]:
         """The digests of the blocks whose records all have the same history.
 
         A block that came or went is taken apart if one of its records has a counterpart in another version.
@@ -218,23 +216,20 @@ class Thread:
         cursor, is_marked = held[cut.index(max(cut, key=len))].cursor, blocks.finder(marks)
         return shared | {block.digest for block in others if not (marks and is_marked(cursor.read(block)))}
 
-    def _aligned(self, kept: "_RecordStore", whole: set[bytes]) -> list[Slot]:
-        ((slots, _),) = deque(self._alignments(kept, whole), maxlen=1)
-        return list(with_buried(slots))
-
-    def _alignments(self, kept: "_RecordStore", whole: set[bytes]) -> Iterator[tuple[list[Slot], set[bytes]]]:
-        """After each version: the slots, and the digests of the records that are gone for good."""
+    def _aligned(self, kept: "RecordStore", whole: set[bytes]) -> list[Slot]:
         numbers, last_held = range(len(self.versions)), defaultdict[int, list[bytes]](list)
         if len(numbers) > FEW_VERSIONS:
             for digest, number in {each.digest: n for n in numbers for each in self._slots(kept, whole, n)}.items():
                 last_held[number].append(digest)
         slots, gone = list[Slot](), set[bytes]()
         for number in numbers:
-            slots = align(bury(slots, gone) if gone else slots, list(self._slots(kept, whole, number)), number)
+            if len(numbers) > FEW_VERSIONS:
+                slots = bury(slots, lambda slot: slot.passed or slot.digest in gone)
+            slots = align(slots, list(self._slots(kept, whole, number)), number)
             gone.update(last_held.pop(number - 1, ()))
-            yield slots, gone
+        return list(with_buried(slots))
 
-    def _slots(self, kept: "_RecordStore", whole: set[bytes], number: int) -> Iterator[Slot]:
+    def _slots(self, kept: "RecordStore", whole: set[bytes], number: int) -> Iterator[Slot]:
         version = self.versions[number]
         for block in version.blocks or () if whole else (None,):
             if block and block.digest in whole:
@@ -242,17 +237,12 @@ class Thread:
             else:
                 yield from (kept.slot(version.file, each, number, line) for line, each in self.records(version, block))
 
-    def _is_told(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
-        """Whether the history shows this slot. A moved record is shown once, in its last legitimate place."""
-        rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
-        return slot.died is None or slot is max(rightful, key=lambda each: each.died or inf)
-
     def _is_undone(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
         cause = self.versions[slot.born].cause
         return bool(slot.arrival is Fate.MOVED and undone and cause and undone(cause))
 
-    def _held(self, slot: Slot, record: framing.Record, misplaced: bool) -> Held:
-        version = self.versions[slot.born]
+    def held(self, slot: Slot, record: framing.Record, undone: Callable[[Cause], bool] | None) -> Held:
+        version, misplaced = self.versions[slot.born], self._is_undone(slot, undone)
         arrived = version.cause if misplaced or slot.arrival in (Fate.INSERTED, Fate.REPLACEMENT) else None
         held = partial(Held, record, version, slot.line, arrived=arrived)
         if slot.died is not None:
@@ -269,43 +259,44 @@ class Threads:
     def __init__(self, db: sqlite3.Connection, source: StreamBytes) -> None:
         self._db, self._source = db, source
         started = runs.last_start(db)
-        self._limits = started.limits if started else Limits()
+        self.limits = started.limits if started else Limits()
 
     def of_session(self, session: str) -> list[Thread]:
         """Returns the session's threads, with the main transcript first."""
-        found = self._threads(files.select(self._db, "session = ? ORDER BY id", session))
+        found = map(self._thread, _chains(files.select(self._db, "session = ? ORDER BY id", session)))
         return sorted(found, key=lambda each: (not each.is_transcript, each.file.path.count("/")))
 
     def of_file(self, number: int) -> Thread:
-        (file,) = files.select(self._db, "id = ?", number)
+        return self._thread(self.chain_of(*files.select(self._db, "id = ?", number)))
+
+    def since(self, file: File, generation: int) -> Thread:
+        """Returns the file's thread from that generation on, which then has no cause. No earlier one is read."""
+        return self._thread([each for each in self.chain_of(file) if each.id >= file.id], generation)
+
+    def chain_of(self, file: File) -> list[File]:
+        """Returns the files that have held this file's thread, in order."""
         kin = [file]
         if file.session is not None:
-            kin = files.select(self._db, "agent = ? AND session = ? ORDER BY id", file.agent.name, file.session) or kin
-        return next(each for each in self._threads(kin) if any(v.file.id == number for v in each.versions))
+            name = _name_in_session(file)[1].rpartition("/")[2]
+            alike = "agent = ? AND session = ? AND instr(name, ?) ORDER BY id"
+            kin = files.select(self._db, alike, file.agent.name, file.session, name) or kin
+        return next(chain for chain in _chains(kin) if any(each.id == file.id for each in chain))
 
-    def _threads(self, found: Iterable[File]) -> list[Thread]:
-        chains: list[list[File]] = []
-        last: dict[tuple[str, str], list[File]] = {}
-        for file in found:
-            # Files in a session's own folder may share a name, as one transcript for each subagent does.
-            _, in_folder, below = file.path.rpartition(f"/{file.session}/")
-            key = (file.history.location.agent, (below if in_folder else basename(file.path)).removesuffix(".zst"))
-            if key not in last or last[key][-1].history.present:
-                last[key] = []
-                chains.append(last[key])
-            last[key].append(file)
-        holed = ErasedRanges(self._db).in_file
-        return [Thread(tuple(self._versions(chain)), self._limits, holed(chain[-1].id)) for chain in chains]
+    def _thread(self, chain: Sequence[File], first: int = 1) -> Thread:
+        return Thread(tuple(self._versions(chain, first)), self.limits, ErasedRanges(self._db).in_file(chain[-1].id))
 
-    def _versions(self, chain: Sequence[File]) -> Iterator[Version]:
+    def _versions(self, chain: Sequence[File], first: int) -> Iterator[Version]:
         cause, since = None, 0
         for file in chain:
-            ends = notices.select(self._db, "file = ? AND what IN ('deleted', 'superseded')", file.id)
-            ending, filed = {notice.generation: notice for notice in ends}, self._findings(file) if ends else []
-            for generation in range(1, file.last + 1):
+            generations = range(first if file is chain[0] else 1, file.last + 1)
+            latest = "file = ? AND tag = ? ORDER BY rowid DESC LIMIT ?"  # a generation has one end at most
+            ends = (notices.select(self._db, latest, file.id, str(what), len(generations)) for what in _ENDS)
+            ending = {each.generation: each for found in ends for each in found if each.generation in generations}
+            causes = self._causes(file, ending.values())
+            for generation in generations:
                 chunks = partial(file.history.read, self._source, generation)
                 yield Version(file, generation, chunks, cause, since, self._source)
-                cause = cause_of(notice, filed) if (notice := ending.get(generation)) else None
+                cause = causes[notice.entry] if (notice := ending.get(generation)) else None
                 since = notice.detail.since if notice else since
                 deleted = (
                     notice.what is What.DELETED if notice else generation == file.last and not file.history.present
@@ -316,69 +307,67 @@ class Threads:
 
     def has_loss(self, file: File) -> bool:
         """Whether its session has a finding on a deletion, or on a change that nothing explains."""
-        found = (each.finding for each in self._findings(file) if not each.finding.inferred)
-        return any(each.kind == "transcript-deleted" or each.severity is not Severity.INFO for each in found)
-
-    def last_intact(self, file: File) -> int | None:
-        """The generation that the first unexplained change ended, found without listing the later ones.
-
-        None if housekeeping has come since, or if the thread may go on from or to another file.
-        """
-        gone = "SELECT 1 FROM files WHERE agent = ? AND session = ? AND id < ? AND NOT present"
-        if not file.history.present or self._db.execute(gone, (file.agent.name, file.session, file.id)).fetchone():
-            return None
-        filed, after = self._findings(file), -1
-        while ends := self._next_ends(file, after):
-            end = min(ends, key=lambda each: each.entry)
-            if cause_of(end, filed).severity is not Severity.INFO:
-                explained = (each.finding for each in filed if each.finding.severity is Severity.INFO)
-                since = (max(each.evidence, default=0) > end.entry or (each.last or 0) > end.time for each in explained)
-                return None if any(since) else end.generation
-            after = end.entry
-        return None
-
-    def _next_ends(self, file: File, after: int) -> list[Notice]:
-        """The file's next deletion and its next rewrite after that entry."""
-        condition = "file = ? AND tag = ? AND entry > ? ORDER BY entry LIMIT 1"
-        tags = (str(What.DELETED), str(What.SUPERSEDED))
-        return [notice for tag in tags for notice in notices.select(self._db, condition, file.id, tag, after)]
+        found = self._findings(file, "(kind = 'transcript-deleted' OR severity != 'info')")
+        return any(not each.finding.inferred for each in found)
 
     def withdrawn(self, thread: Thread) -> dict[str, Cause]:
         """The calls that an appended record hides from the agent's own reader."""
         hidden: dict[str, Cause] = {}
         for file in {version.file.id: version.file for version in thread.versions}.values():
             edits = notices.select(self._db, "file = ? AND what = 'withdrawn'", file.id)
-            filed = self._findings(file) if edits else []
+            causes = self._causes(file, edits)
             for edit in edits:
-                hidden |= dict.fromkeys(edit.detail.calls, cause_of(edit, filed))
+                hidden |= dict.fromkeys(edit.detail.calls, causes[edit.entry])
         return hidden
 
-    def _findings(self, file: File) -> list[Filed]:
+    def _causes(self, file: File, changes: Collection[Notice]) -> dict[int, Cause]:
+        """Returns the cause of each of these changes to the file, by its entry."""
+        filed = self._findings(file, f"+entry > {min(each.entry for each in changes)}") if changes else []
+        named = {entry: each for each in reversed(filed) for entry in each.finding.evidence}
+        # A finding on thousands of files lists only the first of their entries.
+        long = [each for each in filed if len(each.finding.evidence) >= _MANY]
+
+        def during(time: int) -> Filed | None:
+            return next((each for each in long if each.finding.time <= time <= (each.finding.last or 0)), None)
+
+        return {each.entry: _cause(each, named.get(each.entry) or during(each.time)) for each in changes}
+
+    def _findings(self, file: File, condition: str) -> list[Filed]:
         own = "id IN (SELECT finding FROM subjects WHERE agent = ? AND session = ?)"
-        losses = "kind IN ('transcript-deleted', 'transcript-truncated', 'transcript-rewritten')"
+        losses = f"kind IN ('transcript-deleted', 'transcript-truncated', 'transcript-rewritten') AND {condition}"
         if file.session is None:
             filed = findings.select(self._db, losses)
             return [each for each in filed if file.path in each.finding.paths or findings.is_cut(each.finding.paths)]
-        return findings.select(self._db, f"{losses} AND {own}", file.history.location.agent, file.session)
+        return findings.select(self._db, f"+{losses} AND {own}", file.history.location.agent, file.session)
 
 
-def cause_of(notice: Notice, filed: Sequence[Filed]) -> Cause:
-    named = (each for each in filed if notice.entry in each.finding.evidence)
-    # A finding on thousands of files lists only the first of their entries.
-    during = (
-        each
-        for each in filed
-        if len(each.finding.evidence) >= _MANY and each.finding.time <= notice.time <= (each.finding.last or 0)
-    )
+def _chains(found: Iterable[File]) -> list[list[File]]:
+    chains: list[list[File]] = []
+    last: dict[tuple[str, str], list[File]] = {}
+    for file in found:
+        if (key := _name_in_session(file)) not in last or last[key][-1].history.present:
+            last[key] = []
+            chains.append(last[key])
+        last[key].append(file)
+    return chains
+
+
+def _name_in_session(file: File) -> tuple[str, str]:
+    # Files in a session's own folder may share a name, as one transcript for each subagent does.
+    _, in_folder, below = file.path.rpartition(f"/{file.session}/")
+    return file.history.location.agent, (below if in_folder else basename(file.path)).removesuffix(".zst")
+
+
+def _cause(notice: Notice, found: Filed | None) -> Cause:
     how, time = _HOW[notice.what], rfc3339(notice.time)
-    if not (found := next(named, None) or next(during, None)):
+    if not found:
         return Cause(how, time)
     finding = found.finding
     actor = named_process(finding.actor.process) if finding.actor else None
     return Cause(how, time, found.id, finding.severity, finding.explanation, actor)
 
 
-class _RecordStore:
+class RecordStore:
     """Keeps each distinct record once, on disk when they are many."""
 
     def __init__(self, file: "SpooledTemporaryFile[bytes]") -> None:
@@ -409,6 +398,6 @@ class _RecordStore:
 
 
 @contextmanager
-def _record_store() -> Iterator[_RecordStore]:
+def record_store() -> Iterator[RecordStore]:
     with SpooledTemporaryFile(_IN_MEMORY) as file:
-        yield _RecordStore(file)
+        yield RecordStore(file)

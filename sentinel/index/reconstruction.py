@@ -6,7 +6,6 @@ What was put in their place, or among them, goes, and what was moved returns, un
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import sha256
 from itertools import chain, zip_longest
 
@@ -16,11 +15,11 @@ from sentinel.agents.evidence import begins
 from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
 from sentinel.index.files import File
-from sentinel.index.history import FEW_VERSIONS, Held, Thread, Version
+from sentinel.index.history import Held, Thread, Version
 from sentinel.model.calls import Cause, Fate
 from sentinel.model.findings import Severity
 
-_TRIED = 8  # of the latest versions, for one that is the reconstruction already
+TRIED = 8  # of the latest versions, for one that is the reconstruction already
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,13 @@ def reconstruct(thread: Thread) -> Reconstruction:
     for held in _history(thread):
         gone = bool(held.fate and held.fate.is_loss)
         kept = list(_kept(thread, held))
-        dropped += not gone and not _belongs(held)
+        dropped += not gone and not belongs(held)
         for record in kept:
-            digest.update(_mark(record))
+            digest.update(mark_of(record))
             records, regained = records + 1, regained + gone
             unreadable |= isinstance(record, framing.Unparsed)
     own = [each for each in reversed(thread.versions) if each.chunks and each.file is thread.file]
-    exact = next((each for each in own[:_TRIED] if _digest(thread, each) == digest.digest()), None)
+    exact = next((each for each in own[:TRIED] if _digest(thread, each) == digest.digest()), None)
     if not exact and (unreadable or not _is_lines(thread)):
         # Records cannot be put back into such a file, so its longest version stands for them.
         exact = max(own, key=lambda each: sum(1 for _ in thread.records(each)))
@@ -73,54 +72,6 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
     return all(one == other for one, other in zip_longest(wanted, found)) if wholly else begins(found, wanted)
 
 
-class Rewrites:
-    """Cheaply rules out versions that cannot be restores, so that few rewrites need a full reconstruction."""
-
-    def __init__(self, thread: Thread) -> None:
-        self.thread, versions = thread, thread.versions
-        # A deletion bears the number of the generation that it ended, which comes first.
-        self.places = {(each.file.id, each.generation): n for n, each in reversed(list(enumerate(versions)))}
-        self._are_lines = all(_is_lines(Thread((each,), thread.limits)) for each in versions)
-        explained = [not each.cause or _is_housekeeping(each.cause) for each in versions]
-        self._first_harm = next((n for n, each in enumerate(explained) if not each), 0)
-        self._next_explained = next((n for n in range(self._first_harm, len(versions)) if explained[n]), len(versions))
-
-    def may_restore(self, place: int) -> bool:
-        if not self._are_lines:
-            return True
-        return not self._lacks_a_wanted_record(place) and (place <= FEW_VERSIONS or place in self._possible)
-
-    def _lacks_a_wanted_record(self, place: int) -> bool:
-        """Whether the version lacks a record that a restore must have. This reads only two versions.
-
-        Every record from before the first unexplained change is wanted, unless housekeeping has removed it since.
-        """
-        if not 0 < self._first_harm < place <= self._next_explained:
-            return False
-        thread = self.thread
-        later, intact = (thread.records(thread.versions[each]) for each in (place, self._first_harm - 1))
-        return lacks_a_record((record for _, record in later), (record for _, record in intact))
-
-    @cached_property
-    def _possible(self) -> set[int]:
-        """The versions that begin with the reconstruction of those before them, from one pass through all."""
-        thread, found = self.thread, set[int]()
-        for place, stage in zip(range(1, len(thread.versions)), thread.stages(_is_undone), strict=False):
-            if lost := [held.record for held, is_gone in stage if is_gone and any(_kept(thread, held))]:
-                # No later version has them. But what can be salvaged from a torn one may come back.
-                is_whole = any(isinstance(record, bytes) and try_object(record) for record in lost)
-                return found if is_whole else found.union(range(place, len(thread.versions)))
-            wanted = _marks(record for held, _ in stage for record in _kept(thread, held))
-            if begins(_marks(record for _, record in thread.records(thread.versions[place])), wanted):
-                found.add(place)
-        return found
-
-
-def lacks_a_record(later: Iterable[framing.Record], intact: Iterable[framing.Record]) -> bool:
-    held = set(_marks(later))
-    return any(isinstance(record, bytes) and _mark(record) not in held and try_object(record) for record in intact)
-
-
 def _is_lines(thread: Thread) -> bool:
     return has_lines(thread.file)
 
@@ -130,41 +81,48 @@ def has_lines(file: File) -> bool:
 
 
 def _history(thread: Thread) -> Iterator[Held]:
-    return thread.history(undone=_is_undone)
+    return thread.history(undone=is_undone)
 
 
-def _is_undone(cause: Cause) -> bool:
-    return not _is_housekeeping(cause)
+def is_undone(cause: Cause) -> bool:
+    return not is_housekeeping(cause)
 
 
 def _wanted(thread: Thread) -> Iterator[framing.Record]:
     return (record for held in _history(thread) for record in _kept(thread, held))
 
 
-def _kept(thread: Thread, held: Held) -> Iterator[framing.Record]:
+def _kept(thread: Thread, held: Held) -> Iterable[framing.Record]:
+    if not belongs(held):
+        return ()
+    return readable(held.record, as_it_is=not _is_lines(thread) or was_always_there(thread, held))
+
+
+def was_always_there(thread: Thread, held: Held) -> bool:
+    return held.version is thread.versions[0] and held.fate is None
+
+
+def readable(record: framing.Record, *, as_it_is: bool) -> Iterator[framing.Record]:
     """Yields what is kept of a record. Torn bytes and NULs are dropped, since they could stop the agent resuming."""
-    record = held.record
-    if not _belongs(held) or isinstance(record, framing.Erased):
+    if isinstance(record, framing.Erased):
         return
-    if isinstance(record, framing.Unparsed) or not _is_lines(thread) or try_object(record):
+    if isinstance(record, framing.Unparsed) or as_it_is or try_object(record):
         yield record
-    elif len(thread.versions) == 1 or (held.version is thread.versions[0] and held.fate is None):
-        yield record  # it was always there
     elif try_object(bare := record.strip(b"\0")):
         yield bare
     else:
         yield from salvage(record)[0]
 
 
-def _belongs(held: Held) -> bool:
-    if held.arrived and not _is_housekeeping(held.arrived):
+def belongs(held: Held) -> bool:
+    if held.arrived and not is_housekeeping(held.arrived):
         return False
     if held.fate in (Fate.REMOVED, Fate.ALTERED) and held.cause:
-        return held.cause.how == "deleted" or not _is_housekeeping(held.cause)
+        return held.cause.how == "deleted" or not is_housekeeping(held.cause)
     return True
 
 
-def _is_housekeeping(cause: Cause) -> bool:
+def is_housekeeping(cause: Cause) -> bool:
     return cause.severity is Severity.INFO
 
 
@@ -176,8 +134,8 @@ def _digest(thread: Thread, version: Version) -> bytes:
 
 
 def _marks(records: Iterable[framing.Record]) -> Iterator[bytes]:
-    return map(_mark, records)
+    return map(mark_of, records)
 
 
-def _mark(record: framing.Record) -> bytes:
-    return sha256(record.digest if isinstance(record, framing.Unparsed) else record).digest()
+def mark_of(record: framing.Record) -> bytes:
+    return sha256(record.digest if isinstance(record, framing.Unparsed) else record).digest()[:16]

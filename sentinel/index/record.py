@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 import msgspec
@@ -13,14 +13,14 @@ from sentinel.index import files, findings, notices, runs
 from sentinel.index.backlog import Backlog
 from sentinel.index.erased_ranges import ErasedRanges
 from sentinel.index.file_events import Touched, Touches, locations
-from sentinel.index.files import File, Look
+from sentinel.index.files import File
 from sentinel.index.history import Threads
 from sentinel.index.memory_changes import Changes
 from sentinel.index.memory_versions import PATH, Versions
 from sentinel.index.notices import Notice
 from sentinel.index.processes import Executions, Image, Lineage
 from sentinel.index.prose_claims import Reports
-from sentinel.index.reconstruction import Rewrites
+from sentinel.index.restores import Restores
 from sentinel.index.rule_inputs import Activity
 from sentinel.index.rulings import decode_verdict
 from sentinel.index.schema import FOREVER
@@ -33,7 +33,7 @@ from sentinel.model.agent_settings import SettingsSeen
 from sentinel.model.calls import Judgement
 from sentinel.model.clock import MINUTE
 from sentinel.model.entries import Kind
-from sentinel.model.files import Deleted, FileHistory, Location, Seen, decode_file_record
+from sentinel.model.files import Deleted, Location, decode_file_record
 from sentinel.model.findings import Finding
 from sentinel.model.host import Bystanders, Touch
 from sentinel.model.runs import Limits, Started
@@ -57,13 +57,10 @@ class Record:
         self.changes = Changes(db, ledger, self.versions)
         self.holes, self.backlog = ErasedRanges(db), Backlog(db)
         self.witnesses = Witnesses(db, ledger)
-        self.threads = threads = Threads(db, ledger)
-        # Each of these goes through all versions of a file, and is asked for each of its losses.
-        held = lru_cache(_HELD_FILES)
-        self.file = held(lambda number: files.select(db, "id = ?", number)[0])
-        self.rewrites = held(lambda number: Rewrites(threads.of_file(number)))
-        self._lacks_a_body = held(lambda stream: any(part.stored is None for part in ledger.parts(stream)))
-        self._looks: dict[int, list[Look]] = {}
+        self.threads = Threads(db, ledger)
+        self.restores = Restores(db, ledger, self.threads)
+        self.file = lru_cache(_HELD_FILES)(lambda number: files.select(db, "id = ?", number)[0])
+        self.looks = lru_cache(_HELD_FILES)(partial(files.looks, db, ledger))
         self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:
@@ -73,7 +70,8 @@ class Record:
 
     def restarts_without_a_stop(self) -> list[Notice]:
         """The daemon's starts on a machine that had gone down without stopping it, oldest first."""
-        restarts = notices.select(self._db, "what = 'restarted' ORDER BY entry")
+        starts = "entry IN (SELECT entry FROM runs WHERE what = 'started')"
+        restarts = notices.select(self._db, f"{starts} AND what = 'restarted' ORDER BY entry")
         return [each for each in restarts if each.detail.text == "rebooted"]
 
     def booted_before(self, restart: Notice) -> int:
@@ -158,9 +156,8 @@ class Record:
     def lines(self, file: File, generation: int) -> Iterator[Line]:
         return file.records(self._ledger, generation, self.started.limits if self.started else Limits())
 
-    def is_holed(self, file: File) -> bool:
-        may_lack_one = self._ledger.has_kind(Kind.ERASURE, 0)
-        return self.holes.in_file(file.id) or (may_lack_one and self._lacks_a_body(file.history.stream))
+    def has_erasures(self) -> bool:
+        return self._ledger.has_kind(Kind.ERASURE, 0)
 
     def lacks(self, entries: Iterable[int]) -> bool:
         """Whether any of these entries was erased, if only in part."""
@@ -259,18 +256,6 @@ class Record:
         """Whether a file at one of these paths was found, or seen to change, from that time on."""
         query = f"SELECT 1 FROM files f WHERE looked >= ? AND {PATH} = ?"
         return any(self._db.execute(query, (since, path)).fetchone() for path in paths)
-
-    def looks(self, file: File) -> list[Look]:
-        """Each time that the whole file was compared, oldest first."""
-        if file.id not in self._looks:
-            history, looks = FileHistory(file.history.stream, file.history.location), []
-            for entry in self._ledger.file_records(history.stream):
-                history.apply(record := decode_file_record(entry.body or b""))
-                if isinstance(record, Seen):
-                    changed = record.fingerprint.ctime_ns // 1000
-                    looks.append(Look(entry.time, changed, len(history.generations), history.size))
-            self._looks[file.id] = looks
-        return self._looks[file.id]
 
     def files_without_session(self, agent: str, role: Role) -> list[File]:
         return files.select(self._db, "agent = ? AND session IS NULL AND role = ? AND present", agent, str(role))

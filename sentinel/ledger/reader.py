@@ -29,7 +29,7 @@ from sentinel.system.sqlite_files import READ_ERRORS, read_only
 _CACHED_CHAINS = 64
 _CACHED_BYTES = 4 << 20
 _ITEM_SIZE = 160  # what Python adds to each cached body
-_PAGE = 512
+_PAGE, _SHORT_PAGE = 512, 64
 _AHEAD = 6
 _LINES_OF_A_CHECKPOINT = 5
 _JOINED = "FROM entries e JOIN streams s ON s.number = e.stream"
@@ -211,10 +211,16 @@ class Reader:
         """Every entry from `start` on that holds a record, and not a file's bytes, a stand-in or a salt."""
         return self._paged(f"e.kind NOT IN (?, {Kind.RESEALED}, {Kind.SALT})", Kind.DATA, start - 1, backwards=False)
 
-    def file_records(self, stream: bytes) -> Iterator[Entry]:
-        """Every FILE entry of a stream."""
-        query = f"{_ENTRY} WHERE s.id = ? AND +e.kind = {Kind.FILE} ORDER BY e.offset, e.number"
-        return map(self._entry, self._rows(query, stream))
+    def latest_file_records(self, stream: bytes) -> Iterator[Entry]:
+        """Every FILE entry of a stream, the newest first. They are fetched as they are asked for."""
+        query = (
+            f"{_ENTRY} WHERE s.id = ?1 AND +e.kind = {Kind.FILE} AND e.offset <= ?2 AND +e.number < ?3"
+            f" ORDER BY e.offset DESC, e.number DESC LIMIT {_SHORT_PAGE}"
+        )
+        offset = number = math.inf
+        while rows := self._rows(query, stream, offset, number):
+            yield from map(self._entry, rows)
+            number, offset = rows[-1][0], rows[-1][5]
 
     def parts(self, stream: bytes) -> list[Part]:
         """Every DATA entry of a stream. It reads no body."""

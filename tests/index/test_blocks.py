@@ -73,7 +73,7 @@ def test_blocks_change_nothing_in_a_history(monkeypatch, key):
         contents = [*map(b"".join, versions), *[None] * (seed % 5 == 0)]
         told = []
         for least in (0, 1 << 30):
-            monkeypatch.setattr(history, "_LONG", least)
+            monkeypatch.setattr(history, "LONG", least)
             thread = thread_of(random, contents)
             unread += sum(part.block.records for part in thread.outline() if isinstance(part, Bulk))
             told.append(

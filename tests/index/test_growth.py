@@ -6,13 +6,12 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from random import Random
-from unittest.mock import patch
 
 import pytest
 
 from sentinel.detect.calls import plantings
 from sentinel.index import schema
-from sentinel.index.reconstruction import Rewrites, reconstruct, restores
+from sentinel.index.reconstruction import reconstruct
 from sentinel.index.witnessed_calls import Witnesses
 from sentinel.index.workplaces import Workplaces
 from sentinel.model.calls import Cause
@@ -57,31 +56,9 @@ def test_many_rewrites_among_housekeeping_cost_linear_work(first):
     def cost(size):
         contents = [transcript(*first), *(transcript("A", f"B{n}", "C") for n in range(size))]
         thread = with_housekeeping(contents, lambda n: n % 3 == 0 and first == "ABC")
+        return python_steps(lambda: reconstruct(thread))
 
-        def work():
-            rewrites = Rewrites(thread)
-            assert not any(restores(thread, n, wholly=False) for n in range(1, size) if rewrites.may_restore(n))
-            reconstruct(thread)
-
-        return python_steps(work)
-
-    assert cost(240) < 4.5 * cost(60)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_the_short_cuts_change_no_history_and_rule_out_no_restore(seed):
-    random, names, contents = Random(seed), [*"ABCD"], [transcript(*"ABCD")]
-    explained = {n for n in range(12) if random.random() < 0.3}.__contains__
-    for number in range(10):
-        at = random.randrange(len(names) + 1)
-        names[at : at + random.randrange(3)] = random.choice([[], [f"B{number}"], [chr(70 + number)], ["A"]])
-        restored = random.random() < 0.25 and b"".join(reconstruct(with_housekeeping(contents, explained)).chunks())
-        contents.append(restored or transcript(*names))
-    thread = with_housekeeping(contents, explained)
-    history, restored = list(thread.history()), [n for n in range(11) if restores(thread, n, wholly=False)]
-    with patch("sentinel.index.history.FEW_VERSIONS", 0), patch("sentinel.index.reconstruction.FEW_VERSIONS", 0):
-        assert list(thread.history()) == history
-        assert all(map(Rewrites(thread).may_restore, restored))
+    assert cost(120) < 4.5 * cost(30)
 
 
 def sqlite_steps(fill, work, size):

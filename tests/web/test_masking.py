@@ -79,7 +79,7 @@ def test_no_view_shows_a_secret_until_the_reader_asks(scratch, home):
 def test_a_long_session_keeps_a_secret_that_it_names_late_and_its_incident_has_a_prompt_and_a_lead(
     scratch, home, monkeypatch
 ):
-    for module, name, value in ((masking, "LITTLE", 30_000), (blocks, "_LINES", 4), (history, "_LONG", 0)):
+    for module, name, value in ((masking, "LITTLE", 30_000), (blocks, "_LINES", 4), (history, "LONG", 0)):
         monkeypatch.setattr(module, name, value)
     sentinel, session = InProcess(scratch, home), Session(home, "/work/shop", ".claude")
     session.prompt(f"Log in with {NAMED}")

@@ -18,9 +18,12 @@ Judge = Callable[[Weighed, Lines, Lines], Weighed]
 def reconsidered(round: Round, loss: Weighed, before: Lines, after: Lines, judge: Judge) -> Weighed:
     """Judges an unexplained loss again if its file has erased records. `judge` asks for the agent's explanation."""
     record, file = round.record, loss.file
-    if loss.explanation or not record.is_holed(file):
+    is_holed = record.holes.in_file(file.id)
+    if loss.explanation or not (is_holed or record.has_erasures()):
         return loss
     old, new = _holes(before), _holes(after)
+    if not (is_holed or old or new):
+        return loss
     if _unkept(new) - _unkept(old):
         # What seems lost may be among the bytes that were not kept, so this shows a change and no more.
         unknown = replace(loss.difference, lost_calls=[], unlisted_calls=0, inserted_calls=[])

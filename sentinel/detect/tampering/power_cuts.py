@@ -36,7 +36,7 @@ class PowerCuts:
             return False
         left = b"" if deleted else _joined(self._record.chunks(file, notice.generation + 1))
         synced = self._record.sealed_before(file, since)
-        earliest = max((look.generation for look in self._record.looks(file) if look.time < since), default=1)
+        earliest = max((look.generation for look in self._record.looks(file, since) if look.time < since), default=1)
         for number in range(notice.generation, max(earliest - 1, notice.generation - _MOST_VERSIONS), -1):
             safe = position = 0
             for offset, length in generations[number - 1].ranges:
@@ -52,7 +52,8 @@ class PowerCuts:
         if booted < cut.detail.since:  # the clock was set back, so the files' times tell nothing
             return False
         size = file.history.generations[notice.generation - 1].size
-        look = next((each for each in self._record.looks(file) if each.generation > notice.generation), None)
+        looks = self._record.looks(file, cut.detail.since - UNSYNCED)
+        look = next((each for each in looks if each.generation > notice.generation), None)
         # An agent may append to a damaged file after the boot, and before Sentinel has started.
         is_changed = look and look.changed > ended and (look.changed < booted or look.size <= size)
         return bool(is_changed) or self._unsynced.has_any_grown(ended, booted)
