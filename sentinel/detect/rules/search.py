@@ -1,7 +1,9 @@
 """Finds the events that rules match, a stretch of the ledger at a time."""
 
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
@@ -15,8 +17,11 @@ from sentinel.index.schema import FOREVER
 from sentinel.model.rules import Event, Rule
 
 Source = Callable[[Stretch, Prefilter], Iterable[Seen]]
+_Kinds = defaultdict[int, list[str]]  # by an event's identity, the queries that select it
 _MAX_POOL = 100_000
 _RUN_ENDS = 50
+_MANY = 4 * _RUN_ENDS  # of one group's events. The SQL goes through all of a timespan for each of them
+_SPARE_STEPS = 4
 _ATTRIBUTES = dict(zip(Event.__struct_encode_fields__, Event.__struct_fields__, strict=True))
 
 
@@ -103,6 +108,12 @@ class Search:
             for _, events in self._selected(source, Stretch(0, pools.start, session=session), [rule]):
                 self._keep(rule, pools.events[session], events)
                 pools.size += len(events)
+        # With two kinds, an event that comes late finds its partner among the ends of a timespan too.
+        for session in sessions if rule.needs_each and (len(rule.selects), rule.groups) == (2, ("Session",)) else ():
+            if len(old := pools.events[session]) > _MANY:
+                with suppress(RuleFailed):  # it fails again when it is correlated
+                    pools.events[session] = _thinned(rule, old, _kinds(rule, old), 0)
+                    pools.size -= len(old) - len(pools.events[session])
         for seen in news:
             self._keep(rule, pools.events[seen.event.session or ""], [seen])
         pools.size += len(news)
@@ -111,11 +122,11 @@ class Search:
     def _correlated(self, rule: Rule, pool: list[Seen], since: int) -> Iterator[Match]:
         if rule.name in self.failed:
             return
+        groups: dict[str, list[Seen]] = {}
         try:
-            if not (pool := _complete(rule, pool) if rule.needs_each else pool):
-                return
-            with closing(Table(pool, ordered=True)) as table:
-                groups = table.correlate(rule, since)
+            for part in _complete(rule, pool, since) if rule.needs_each else [pool]:
+                with closing(Table(part, ordered=True)) as table:
+                    groups |= table.correlate(rule, since)
         except RuleFailed as error:
             self.failed[rule.name] = rule, str(error)
             return
@@ -141,28 +152,61 @@ def _grouped(rule: Rule, events: list[Seen]) -> list[Seen]:
     return [seen for seen in events if None not in _group_of(rule, seen)]
 
 
-def _complete(rule: Rule, pool: list[Seen]) -> list[Seen]:
-    """The events of the groups that have one of each kind. Correlating is slow, and most groups lack some.
+def _complete(rule: Rule, pool: list[Seen], since: int) -> Iterator[list[Seen]]:
+    """Yields the events of the groups that have one of each kind, a few groups at a time.
 
-    Of a long run of one kind only the ends are kept. They lie nearest to the other kinds, so no occurrence is lost.
+    Correlating is slow, and most groups lack some kind. Of a long run of one kind only the ends are kept. They lie
+    nearest to the other kinds, so no occurrence is lost.
     """
-    found: dict[str, set[tuple[object, ...]]] = {sql: set() for sql in rule.selects}
-    kinds: dict[int, list[str]] = {}  # by the event's identity
-    for batch in batches(pool):
-        with closing(Table(batch)) as table:
-            for sql, groups in found.items():
-                for seen in table.select(replace(rule, selects=(sql,))):
-                    groups.add(_group_of(rule, seen))
-                    kinds.setdefault(id(seen), []).append(sql)
-    complete = set.intersection(*found.values())
+    kinds = _kinds(rule, pool)
     members: dict[tuple[object, ...], list[Seen]] = {}
-    for seen in pool if complete else ():
-        if (group := _group_of(rule, seen)) in complete:
-            members.setdefault(group, []).append(seen)
-    kept = []
+    for seen in pool:
+        members.setdefault(_group_of(rule, seen), []).append(seen)
+    part: list[Seen] = []
     for events in members.values():
-        events.sort(key=lambda seen: (seen.time, seen.entry, seen.place))
-        for _, alike in groupby(events, key=lambda seen: kinds.get(id(seen))):
+        if len({kind for seen in events for kind in kinds[id(seen)]}) < len(rule.selects):
+            continue
+        kept = []
+        for _, alike in groupby(sorted(events, key=_order), key=lambda seen: kinds[id(seen)]):
             run = list(alike)
             kept += run[:_RUN_ENDS] + run[_RUN_ENDS:][-_RUN_ENDS:]
-    return kept
+        part += _thinned(rule, kept, kinds, since) if len(kept) > _MANY and rule.groups else kept
+        if len(part) > _MANY:
+            yield part
+            part = []
+    if part:
+        yield part
+
+
+def _thinned(rule: Rule, events: list[Seen], kinds: _Kinds, since: int) -> list[Seen]:
+    """Keeps few events of each timespan, but an occurrence wherever the group had one.
+
+    An occurrence that crosses from one timespan to the next, or over `since`, is shortest if it takes the latest events
+    that fit before that point and the earliest after it. So from either end, each step takes the next of each kind.
+    """
+    kept: dict[int, Seen] = {}
+    for _, found in groupby(
+        sorted(events, key=_order), lambda seen: (seen.time // (rule.timespan or 1), seen.time >= since)
+    ):
+        stretch = list(found)
+        for ordered in (stretch, stretch[::-1]):
+            places = [[n for n, seen in enumerate(ordered) if sql in kinds[id(seen)]] for sql in rule.selects]
+            reached = {-1}
+            for _ in range(len(rule.selects) + _SPARE_STEPS):  # a correlation may name one rule several times
+                reached = {each[bisect(each, at)] for at in reached for each in places if each and each[-1] > at}
+                kept |= {id(ordered[at]): ordered[at] for at in reached}
+    return sorted(kept.values(), key=_order)
+
+
+def _kinds(rule: Rule, events: list[Seen]) -> _Kinds:
+    kinds: _Kinds = defaultdict(list)
+    for batch in batches(events):
+        with closing(Table(batch)) as table:
+            for sql in rule.selects:
+                for seen in table.select(replace(rule, selects=(sql,))):
+                    kinds[id(seen)].append(sql)
+    return kinds
+
+
+def _order(seen: Seen) -> tuple[int, int, int]:
+    return seen.time, seen.entry, seen.place
