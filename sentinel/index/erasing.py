@@ -13,6 +13,9 @@ from heapq import merge
 from itertools import chain, count
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from sentinel.agents.transcript_paths import words_for
 from sentinel.index import erasing_host, file_counts, findings, overview, schema, scrubbing
 from sentinel.index.builder import Builder
 from sentinel.index.notices import What
@@ -22,6 +25,7 @@ from sentinel.ledger.erasures import CHANGES, decode_erasure
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
+from sentinel.model.runs import Started, decode_run_record
 from sentinel.model.witness import stream_of
 
 FILE_TABLES = (
@@ -36,12 +40,14 @@ TABLES_BY_KIND = {
     Kind.SKIP: (("skips",), What.SKIPPED),
     Kind.MEMORY: (("policies", "projects", "checks"), None),
 }
-_SHAPING_ALL = (Kind.RUN, Kind.PARSING, Kind.SPANS)
+_SHAPING_ALL = (Kind.PARSING, Kind.SPANS)  # they hold none of a user's text
 # The files from which one without a header took its session's id.
 _NAMING = (
     "SELECT g.id FROM files f JOIN files g ON g.session = f.session WHERE f.id IN ? AND f.role = 'transcript'"
     " AND NOT f.named AND g.named AND NOT instr(f.name, f.session)"
 )
+_HISTORIES = "SELECT id FROM files WHERE role = 'history'"
+_REPORTED = "SELECT DISTINCT session FROM witnessed WHERE entry > ?"
 
 
 @dataclass
@@ -79,6 +85,10 @@ def update(store: Path, ledger: Reader) -> bool:
     return True
 
 
+def _without_folders(run: object) -> object:
+    return replace(run, home="", homes=None, bases=(), excluded=(), notes=()) if isinstance(run, Started) else run
+
+
 class _Update:
     def __init__(self, db: sqlite3.Connection, ledger: Reader, after: int) -> None:
         """Takes in the erasures that were sealed after the entry `after`."""
@@ -94,16 +104,34 @@ class _Update:
         query = "SELECT id FROM files WHERE stream = ?"
         self.files = {n for each in streams[Kind.DATA] | streams[Kind.FILE] for (n,) in db.execute(query, (each,))}
         self._slice = _Slice(self.files.copy(), witnesses=streams[Kind.WITNESS])
+        held = "SELECT entry, body FROM runs WHERE entry IN ?"
+        self._runs = {
+            number: (decode_run_record(body), decode_run_record(ledger.body(number) or b""))
+            for number, body in execute(db, held, self._erased[Kind.RUN])
+        }
         self._changed = set(self._files_of_cut_findings())
 
     @property
     def is_possible(self) -> bool:
-        """False if a record of a run lost text, or the index has failed on an entry: any row may depend on those."""
+        """False if the index has failed on an entry, or an erasure changed how files are parsed: any row may differ."""
         failed = self._db.execute("SELECT 1 FROM notices WHERE what = ?", (str(What.UNINDEXED),)).fetchone()
-        return not failed and not any(self._erased[kind] for kind in _SHAPING_ALL)
+        are_alike = all(_without_folders(old) == _without_folders(new) for old, new in self._runs.values())
+        return not failed and are_alike and not any(self._erased[kind] for kind in _SHAPING_ALL)
+
+    def _replace_runs(self) -> None:
+        """Takes in the records of runs whose folders' names lost text, and adds what depends on those to the slice."""
+        db = self._db
+        for number, (old, new) in self._runs.items():
+            db.execute("UPDATE runs SET body = ? WHERE entry = ?", (self._ledger.body(number), number))
+            if isinstance(old, Started) and isinstance(new, Started):
+                if old.excluded != new.excluded:  # a history's mentions of those projects are left out
+                    self._slice.files.update(file for (file,) in db.execute(_HISTORIES))
+                if words_for(old) != words_for(new):  # a reported call that names a watched folder is suspect
+                    self._slice.witnesses.update(stream_of(each) for (each,) in db.execute(_REPORTED, (number,)))
 
     def apply(self) -> None:
         """Derives the slice again and puts its rows in place, within the caller's transaction."""
+        self._replace_runs()
         while True:
             self._close_slice()
             with closing(schema.temporary()) as derived:

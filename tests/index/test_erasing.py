@@ -9,6 +9,7 @@ from random import Random
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
 from sentinel.index import backlog, comparison, database, erasing, erasing_host, orders, schema, scrubbing
 from sentinel.index.builder import Builder
@@ -18,6 +19,7 @@ from sentinel.model import clock
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind, draft
 from sentinel.model.host import Exec, HostBatch, Span, Touch
+from sentinel.model.runs import Base, Limits, Started
 from sentinel.model.witness import Listening, stream_of
 from tests.cli.in_process import InProcess
 from tests.erasure.erasing import KEY
@@ -84,6 +86,24 @@ def test_the_index_equals_a_new_one_after_every_kind_of_erasure(store, seed):
     assert (store / schema.FILE_NAME).stat().st_ino == inode
 
 
+@pytest.mark.parametrize("name", ["/work/merger-plans", "merger-agent-folder"], ids=["excluded", "watched"])
+def test_the_name_of_a_folder_of_an_earlier_run_can_go(sentinel, home, name):
+    class Choosing:
+        def choice(self, _):
+            return name
+
+    sentinel.store.mkdir(mode=0o700)
+    Writer.create(sentinel.store)
+    plain = Started("scan", "0", str(home.path), home.owner, None, (), Limits(), "boot")
+    named = replace(plain, bases=(Base("claude-code", "merger-agent-folder"),), excluded=("/work/merger-plans",))
+    recording = dict(replayed(clock.now() / SECOND - 60))["claude_red_green"]
+    reports = [draft(Kind.WITNESS, each, stream_of(each["session"])) for each in recording["reports"]]
+    with closing(Writer.open(sentinel.store)) as writer:
+        writer.append([draft(Kind.RUN, named), *reports, draft(Kind.RUN, plain)])
+    erase_and_compare(sentinel.store, Choosing(), [secret])
+    assert name.encode() not in (sentinel.store / schema.FILE_NAME).read_bytes()
+
+
 def test_each_host_batch_can_go(store):
     with closing(Writer.open(store)) as writer:
         numbers = [entry.number for entry in writer.reader.of_kind(Kind.HOST)]
@@ -101,8 +121,8 @@ def test_no_table_is_overlooked():
         *erasing_host.BATCH_TABLES,
         *erasing_host.COVERAGE_TABLES,
     }
-    by_name = "files census mentions orphans unclaimed bystanders verdict_entries subjects tallies"
-    assert set(schema.TABLES) - listed - {*schema.NUMBERED["calls"], *by_name.split()} == {"progress", "runs"}
+    by_name = "files census mentions orphans unclaimed bystanders verdict_entries subjects tallies runs"
+    assert set(schema.TABLES) - listed - {*schema.NUMBERED["calls"], *by_name.split()} == {"progress"}
 
 
 def erase_the_key(writer):
