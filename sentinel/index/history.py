@@ -192,9 +192,9 @@ class Thread:
             placed = {(number, block.line): block for number, each in cut for block in each}
             for slot in self.told(slots, undone):
                 if slot.digest in whole:
-                    yield Bulk(self, placed[slot.born, slot.line], self.held(slot, b"", undone))
+                    yield Bulk(self, placed[slot.born, slot.line], self.as_held(slot, b"", undone))
                 else:
-                    yield self.held(slot, kept.record(slot.digest), undone)
+                    yield self.as_held(slot, kept.record(slot.digest), undone)
 
     def _whole_blocks(self, kept: "RecordStore") -> set[bytes]:
         """The digests of the blocks whose records all have the same history.
@@ -241,7 +241,7 @@ class Thread:
         cause = self.versions[slot.born].cause
         return bool(slot.arrival is Fate.MOVED and undone and cause and undone(cause))
 
-    def held(self, slot: Slot, record: framing.Record, undone: Callable[[Cause], bool] | None) -> Held:
+    def as_held(self, slot: Slot, record: framing.Record, undone: Callable[[Cause], bool] | None) -> Held:
         version, misplaced = self.versions[slot.born], self._is_undone(slot, undone)
         arrived = version.cause if misplaced or slot.arrival in (Fate.INSERTED, Fate.REPLACEMENT) else None
         held = partial(Held, record, version, slot.line, arrived=arrived)

@@ -243,7 +243,7 @@ class _Walk:
     def _marks(self) -> Iterator[bytes]:
         thread, odd, are_lines = self._causes, self.state.odd, self.state.are_lines
         for slot in thread.told((each for each in self._slots if each.digest != _FORGOTTEN), is_undone):
-            held = thread.held(slot, b"", is_undone)
+            held = thread.as_held(slot, b"", is_undone)
             if belongs(held) and slot.digest in odd:
                 yield from odd[slot.digest][not are_lines or reconstruction.was_always_there(thread, held)]
             elif belongs(held):
@@ -255,7 +255,7 @@ class _Walk:
         if not (going := [slot for slot in self._slots if slot.passed or slot.digest in digests]):
             return
         told = set(thread.told(going, is_undone))
-        wanted = {slot.digest for slot in told if belongs(thread.held(slot, b"", is_undone))} & digests
+        wanted = {slot.digest for slot in told if belongs(thread.as_held(slot, b"", is_undone))} & digests
         digests -= wanted & state.odd.keys()  # what is mended from a torn record can come back without it
         state.owes |= not wanted.isdisjoint(digests)
         for slot in going:
