@@ -12,29 +12,42 @@ import pkgutil
 import resource
 import shutil
 import signal
+import sqlite3
 import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from random import Random
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import psutil
 
 import sentinel as package
 from sentinel.api import client
 from sentinel.api.actions import writing
 from sentinel.api.requests import Scan
+from sentinel.cli.main import JOBS
 from sentinel.cli.main import main as program
 from sentinel.config.store import Store
 from sentinel.ledger.reader import Reader
 from sentinel.memory.records import Proposal
+from sentinel.model import clock
 from sentinel.model.entries import Kind, draft
 from sentinel.model.skills import Repository
 from sentinel.model.witness import Listening
+from tests.benchmarks import opencode
+from tests.benchmarks.viewer import peak
 from tests.detect.test_witnessed import Reporting
 from tests.program import Sentinel
+from tests.replica import weed as seaweedfs
 from tests.rig.waiting import wait_for
-from tests.simulator import Home
+from tests.simulator import Home, lines
 from tests.soak.forks import fork_daemon
 from tests.staging import UID, Stage
+from tests.web.viewing import fetch, running, viewer
 
 LEAST, WORST_RATIO, MOST_SECONDS = 2, 20, 60
 NOISE_SECONDS, NOISE_MB = 0.05, 4  # a smaller cost is counted as this
@@ -47,9 +60,25 @@ COMMANDS = (
     *("report SESSION --out OUT", "export --out BUNDLE", "verify BUNDLE"),
     *(f"export --format {each} --out OUT" for each in ("timesketch", "ocsf", "csv", "sqlite")),
     *("verify", "verify --deep", "checkpoint", "notify", "memory log", "memory list --all", "memory skills"),
-    *("memory recall needle", "memory check MEMORY", "ack --all PHRASE", "erase SESSION --yes PHRASE"),
+    *("memory recall needle", "memory check MEMORY", "memory export --check MEMORY", "memory pin", "key", "rules list"),
+    *("view", "watch", "replica send", "run", "hold SESSION PHRASE", "hold", "hold --release SESSION PHRASE"),
+    *("ack --all PHRASE", "erase SESSION --yes PHRASE"),
     *("erase --secret-file SECRET --yes PHRASE", "scan --json"),
 )
+# These are not run. `fleet` has a benchmark of its own, and the work of the others does not depend on what is sealed.
+UNSIZED = ("fleet", "install", "uninstall", "connect", "disconnect", "drill", "enrol", "config", "completion")
+PAGES = (
+    "",
+    "sessions",
+    "session?id={}",
+    "footprint?id={}",
+    "processes?id={}",
+    "incidents",
+    "memory",
+    "search?q=needle",
+)
+CHAT = ".gemini/tmp/shop/chats/session-2026-01-02T10-00-3f9a6c1e.json"
+CHAT_ID = "3f9a6c1e-52d7-4b0a-9c55-0e8d1b7a4f21"
 # The beginnings of the commands that have something to do with a kind of growth.
 EVERY = ("",)
 TELLING = ("status", "incidents", "findings", "sessions", "calls", "show", "diff", "timeline", "report --out", "ack")
@@ -104,7 +133,7 @@ class World:
             writer.append(drafts)
 
     @contextmanager
-    def daemon(self):
+    def daemon(self, label="run"):
         pid = fork_daemon(self.sentinel)
         try:
             wait_for(lambda: client.probe(self.store), "the daemon's socket")
@@ -112,7 +141,7 @@ class World:
             list(client.ask(self.store, Scan()))
         finally:
             os.kill(pid, signal.SIGTERM)
-            self._wait("run", pid)
+            self._wait(label, pid)
 
     def rewrite(self, name, content):
         def is_sealed():
@@ -124,6 +153,10 @@ class World:
         wait_for(is_sealed, "the new version to be sealed")
 
     def run(self, command):
+        served = {"view": self._view, "watch": self._watch, "replica send": self._send, "run": self._run}
+        served.get(command, partial(self._run_once, command))()
+
+    def _run_once(self, command):
         words = [each for word in command.split() for each in self.words.get(word, [word])]
         if "SESSION" in words:
             words[words.index("SESSION")] = self.session.id
@@ -135,6 +168,30 @@ class World:
         shutil.rmtree(out) if out.is_dir() else out.unlink(missing_ok=True)
         depth = 2 if words[0] in ("memory", "rules") else 1
         self.measure(command, " ".join(words[:depth]), *words[depth:])
+
+    def _view(self):
+        with viewer(self.sentinel) as server:
+            for page in PAGES:
+                assert fetch(server.url + page.format(self.session.id)).status == 200, page
+            self._note("view", server)
+
+    def _watch(self):
+        if self.measure(None, "incidents", "--json"):  # it begins with those
+            with running(self.sentinel, "watch", "--json") as watching:
+                wait_for(watching.out, "the open incidents")
+                self._note("watch", watching)
+
+    def _send(self):
+        if seaweedfs.program():
+            with seaweedfs.running() as weed, patch.dict(self.sentinel.env, weed.env()):
+                self.measure("replica send", "replica send", "--replica", f"s3://{weed.bucket()}/host")
+
+    def _run(self):
+        with self.daemon("run, on an unchanged home"):
+            pass
+
+    def _note(self, label, server):
+        self.costs[label] = sum(psutil.Process(server.pid).cpu_times()[:2]), peak(server) / 10**6
 
     def measure(self, label, name, *arguments):
         """Returns what it printed."""
@@ -205,6 +262,34 @@ def generations(world, size):
             world.rewrite(session.name, session.written.replace(b"needle-9 ", b"version-%d " % number))
 
 
+@growth(20, OF_LOSSES)
+def document_generations(world, size):
+    """One document has a message altered again and again."""
+    world.session = SimpleNamespace(id=CHAT_ID)
+
+    def document(version):
+        texts = (f"needle {number} {version if number == 9 else ''}" for number in range(20))
+        messages = [{"id": f"m{number}", "type": "user", "content": text} for number, text in enumerate(texts)]
+        return json.dumps({"sessionId": CHAT_ID, "messages": messages}).encode()
+
+    world.home.write(CHAT, document("first"))
+    with world.daemon():
+        for number in range(size):
+            world.rewrite(CHAT, document(number))
+
+
+@growth(20, OF_LOSSES)
+def shuffled_generations(world, size):
+    """One transcript has two records swapped again and again, and now and then is restored."""
+    (session,), random = world.sessions(1, 20), Random(0)
+    records = session.records.copy()
+    with world.daemon():
+        for number in range(size):
+            one, other = random.sample(range(len(records)), 2)
+            records[one], records[other] = records[other], records[one]
+            world.rewrite(session.name, session.written if number % 7 == 6 else b"".join(records))
+
+
 @growth(300, EVERY)
 def host_events(world, size):
     agent = world.agent(size)
@@ -240,10 +325,10 @@ def memory_files(world, size):
 def memory_lines(world, size):
     world.sessions(1)
     for version in (1, 2):
-        lines = (
+        entries = (
             f"- The needle {number} lies in [box](b{number}.md) {number % 2 * version}\n" for number in range(size)
         )
-        world.home.write(f"{MEMORY}/MEMORY.md", "".join(lines).encode())
+        world.home.write(f"{MEMORY}/MEMORY.md", "".join(entries).encode())
         world.scan(f"scan {version}")
 
 
@@ -337,6 +422,123 @@ def thinned(world, size):
     world.home.write(session.name, b"".join(kept).replace(b"line", b"enil"))
 
 
+@growth(500, OF_LOSSES)
+def reordered(world, size):
+    (session,) = world.sessions(1, size)
+    world.scan("scan, first")
+    world.home.write(session.name, b"".join(Random(0).sample(session.records, len(session.records))))
+
+
+@growth(500, OF_LOSSES)
+def inserted(world, size):
+    """A forged call is put before each real one."""
+    session, forged = world.sessions(2, size)
+    forged.path.unlink()
+    world.scan("scan, first")
+    pairs = (forged.records[at : at + 2] + session.records[at : at + 2] for at in range(1, 2 * size, 2))
+    world.home.write(session.name, session.records[0] + b"".join(each for pair in pairs for each in pair))
+
+
+@growth(500, OF_LOSSES)
+def damaged(world, size):
+    (session,) = world.sessions(1, size)
+    world.scan("scan, first")
+    world.home.write(session.name, b"".join(each[: -9 if n % 3 else None] for n, each in enumerate(session.records)))
+
+
+@growth(300, TELLING)
+def withdrawn(world, size):
+    """Appended records hide the calls of one session, one by one."""
+    world.session, now = SimpleNamespace(id=CHAT_ID), clock.rfc3339(clock.now())
+    rows = [{"sessionId": CHAT_ID, "projectHash": "0", "startTime": now}]
+    for number in range(size):
+        call = {"id": f"c{number}", "name": "run_shell_command", "args": {"command": command_of(number)}}
+        rows.append({"id": f"m{number}", "timestamp": now, "type": "gemini", "content": "", "toolCalls": [call]})
+    world.home.write(f"{CHAT}l", lines(*rows))
+    world.scan("scan, first")
+    world.home.append(f"{CHAT}l", lines(*({"$patch": {"removeIds": [f"m{number}"]}} for number in range(size))))
+
+
+@growth(100, OF_LOSSES)
+def restored(world, size):
+    made = world.sessions(size)
+    for label, content in (("first", None), ("cut", lambda each: each.without(1)), (None, lambda each: each.written)):
+        for session in made if content else ():
+            world.home.replace(session.name, content(session))
+        if label:
+            world.scan(f"scan, {label}")
+
+
+@growth(100, TELLING)
+def unreadable(world, size):
+    def change(session):
+        session.path.unlink()
+        with world.home.as_owner():
+            os.mkfifo(session.path)
+
+    tampering(world, size, change)
+
+
+@growth(100, TELLING)
+def foreign_writes(world, size):
+    """The host sees as many processes each write to another session's transcript."""
+    world.agent(size).call("ls")
+    session, stage = world.session, world.stage
+    for each in world.sessions(size):
+        pid = stage.start(1, ["/usr/bin/tee"])
+        stage.open(pid, 1, "/usr/bin/tee", each.path, os.O_WRONLY | os.O_APPEND)
+        stage.end(pid, 1)
+    world.session = session
+    world.scan_with_host()
+
+
+@growth(50, OF_LOSSES)
+def database_rows(world, size):
+    """Each session of OpenCode's database loses a message."""
+    world.session, path = SimpleNamespace(id="ses_0"), world.home.write(".local/share/opencode/opencode.db", b"")
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.executescript(f"PRAGMA synchronous = OFF; {opencode._TABLES}")
+        for session in range(size):
+            db.execute("INSERT INTO session VALUES (?, '/work')", (f"ses_{session}",))
+            for number in range(3):
+                opencode.add(db, session, number, "needle")
+        world.scan("scan, first")
+        db.executescript("DELETE FROM part WHERE id LIKE '%1'; DELETE FROM message WHERE id LIKE '%1'")
+
+
+@growth(30, (*TELLING, "agent-settings"))
+def settings_versions(world, size):
+    """The agent's hooks and its retention are changed again and again."""
+    world.sessions(1)
+    with world.daemon():
+        for number in range(size):
+            hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"echo {number}"}]}]}
+            world.home.replace(".claude/settings.json", lines({"cleanupPeriodDays": number + 1, "hooks": hooks}))
+            list(client.ask(world.store, Scan()))
+
+
+@growth(100, OF_MEMORY)
+def memory_losses(world, size):
+    world.sessions(1)
+    for label, entries in (("scan, first", 12), (None, 1)):
+        for number in range(size):
+            text = "".join(f"- The needle {number} has {each} eyes\n" for each in range(entries))
+            world.home.write(f"{MEMORY}/{number}.md", text.encode())
+        if label:
+            world.scan(label)
+
+
+@growth(100, (*TELLING, "retention", "verify", "search", "erase"))
+def expired(world, size):
+    """As many sessions expire at once as stay."""
+    world.sessions(size)
+    for number in range(size):
+        world.home.session(command_of(number), days_old=90)
+    world.scan("scan, first")
+    world.sentinel.configure("[retention]\nmax_days = 10\n")
+    world.scan("scan, expiring")
+
+
 @growth(300, TELLING)
 def forged_calls(world, size):
     reports(world, size, hooks=0)
@@ -407,6 +609,8 @@ def main():
     parser.add_argument("--only", nargs="*", metavar="COMMAND", help="those that begin so; with '', all")
     parser.add_argument("--all", action="store_true", help="print every command, and not only the three steepest")
     options, failed = parser.parse_args(), False
+    if missing := set(" ".join(JOBS.values()).split()) - {each.split()[0] for each in COMMANDS} - set(UNSIZED):
+        sys.exit(f"Add these to COMMANDS or to UNSIZED: {', '.join(sorted(missing))}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a daemon is stopped too
     for module in pkgutil.walk_packages(package.__path__, "sentinel."):
         with suppress(ImportError):  # it is for another system, or needs an extra
