@@ -12,7 +12,9 @@ from sentinel.model.entries import MAX_BODY, Kind
 
 RAW, ZSTD = 0, 1
 WINDOW = 128 << 10
-RECORD_WINDOW = 8 << 10  # a verdict is most like the last few, and the time to pack it grows with its window
+RECORD_WINDOW = 8 << 10
+# These are most like the last few of their kind, and the time to pack a body grows with its window.
+SHORT_WINDOWS = {Kind.VERDICT: RECORD_WINDOW, Kind.HOST: 32 << 10}
 MAX_CHAIN_BYTES = 1 << 20
 MAX_CHAIN_LENGTH = 1024
 # Other kinds are read back at every start, or must outlive erasures, so each of their bodies stands alone.

@@ -28,7 +28,7 @@ from sentinel.ledger.erasures import CHANGES, UNKEPT
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
 from sentinel.ledger.note import Checkpoint, Signer, Verifier
-from sentinel.ledger.packing import CHAINED_KINDS, RECORD_WINDOW, WINDOW, Chain, pack
+from sentinel.ledger.packing import CHAINED_KINDS, SHORT_WINDOWS, WINDOW, Chain, pack
 from sentinel.ledger.reader import Log, Reader
 from sentinel.ledger.scrubbing import Scrub, Scrubber
 from sentinel.model import clock
@@ -419,7 +419,7 @@ class Writer:
             return None
         last = self._chains.pop((stream, item.kind), None)
         base = last if last and last.takes(item.body) else None
-        window = RECORD_WINDOW if item.kind is Kind.VERDICT else WINDOW
+        window = SHORT_WINDOWS.get(item.kind, WINDOW)
         self._chains[stream, item.kind] = Chain.after(base, number, item.body, window)
         if len(self._chains) > _OPEN_CHAINS:
             self._chains.popitem(last=False)
