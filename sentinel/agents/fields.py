@@ -64,6 +64,16 @@ def text_of(content: object) -> str:
     return "".join(as_text(block.get("text")) or "" for block in as_objects(content))
 
 
+def strings_in(value: object) -> Iterator[str]:
+    """Yields every string value in order, however deeply it is nested."""
+    waiting = [value]
+    while waiting:
+        if isinstance(item := waiting.pop(), str):
+            yield item
+        elif isinstance(item, dict | list):
+            waiting += reversed(item.values()) if isinstance(item, dict) else reversed(item)
+
+
 def names_a_call(kind: object) -> bool:
     """Whether the name of a type or a field suggests a tool call."""
     return isinstance(kind, str) and bool(_CALL_WORDS.search(kind))

@@ -45,12 +45,8 @@ def _pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
     with TemporaryFile() as spool:
         streams = _spooled(bundle, stand_ins, spool.fileno())
         for history in sorted(streams.histories, key=lambda history: not history.present):
-            last = len(history.generations)
-            for generation in range(last, 0, -1):
-                offset = 0
-                for data in history.read(streams, generation) if history.generations[generation - 1].size else (b"",):
-                    yield restore.piece_of(history, generation, offset, data)
-                    offset += len(data)
+            for generation in range(len(history.generations), 0, -1):
+                yield from restore.pieces_of(history, generation, streams)
 
 
 class _Streams:

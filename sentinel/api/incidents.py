@@ -15,7 +15,7 @@ from sentinel.index.clues import Clue
 from sentinel.index.file_events import Touches
 from sentinel.index.sessions import projects
 from sentinel.investigate import filters, story
-from sentinel.investigate.leads import Sessions
+from sentinel.investigate.leads import SessionReader
 from sentinel.investigate.records import Story
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
@@ -32,7 +32,7 @@ class Incidents:
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
         self._all = group(clues.select(db))
-        self._said = Sessions(db, ledger)
+        self._reader = SessionReader(db, ledger)
 
     @cached_property
     def _agents(self) -> dict[str, str]:
@@ -55,7 +55,7 @@ class Incidents:
         agent = titles.agent_behind(cause, self._agents)
         main = titles.main_clue(incident)
         ordered = sorted(incident.clues, key=lambda clue: clue is not main)
-        return story.tell(self._db, self._said, view, ordered, cause, agent.title if agent else None)
+        return story.tell(self._db, self._reader, view, ordered, cause, agent.title if agent else None)
 
     def narrowed(self, selection: Selection) -> Selection:
         """Replaces the selection's incident id with the incident's findings and sessions."""
@@ -102,7 +102,7 @@ class Incidents:
     def _view(self, incident: Incident, *, prompt: bool = False) -> IncidentView:
         acting = self._acting(cause := titles.cause_of(incident), incident)
         blame, sessions, project = cause.blame, _sessions(incident), self._project(incident, acting)
-        asked = self._said.prompt(acting, blame.time if blame else cause.finding.time) if acting and prompt else None
+        asked = self._reader.prompt(acting, blame.time if blame else cause.finding.time) if acting and prompt else None
         agent = titles.agent_behind(cause, self._agents)
         call, guessed = (blame.call, blame.guessed) if blame else (None, False)
         return IncidentView(

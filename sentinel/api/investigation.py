@@ -23,7 +23,7 @@ from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
 from sentinel.investigate.search_index import LONGEST_WORD, PAGE_BACKLOG, SearchIndex, tokens_in
 from sentinel.investigate.side_by_side import SideBySide, disagreements
-from sentinel.investigate.tables import tabulate
+from sentinel.investigate.sqlite_rows import tabulate
 from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Fate, Says, Verdict
@@ -51,20 +51,20 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
                 from sentinel.investigate.secrets import secrets  # brings in the redactor
 
                 yield from secrets(db, ledger, selection, query.wanted)
-            case ask.Footsteps():
+            case ask.FootprintRows():
                 footprint = Footprint(db, ledger, selection, query.target)
                 steps = (step for step in footprint.steps() if step.sensitive or not query.sensitive)
                 yield from folded(steps) if query.folded else steps
                 yield from footprint.caveats()
-            case ask.Moments():
+            case ask.TimelineRows():
                 yield from Timeline(db, ledger, selection)
-            case ask.Rebuild():
+            case ask.RestorePlan():
                 yield from rebuild(db, ledger, selection, missing=query.missing, content=query.content)
-            case ask.Compile():
+            case ask.ReportContents():
                 yield from compile_dossier(db, ledger, selection, store.protection)
-            case ask.Tabulate():
+            case ask.SqliteRows():
                 yield from tabulate(db, ledger, selection)
-            case ask.Prove():
+            case ask.BundleEntries():
                 yield from prove(db, ledger, selection)
 
 
@@ -125,11 +125,11 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     pieces = [] if query.regex else tokens_in(query.text)
     if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST_WORD // 2:
         return set()
-    lexicon = SearchIndex(store.path, db, ledger)
+    words = SearchIndex(store.path, db, ledger)
     # The viewer leaves more to a process of its own.
-    if not query.wide or 0 < lexicon.backlog() <= PAGE_BACKLOG:
-        lexicon.update()
-    return lexicon.without(pieces)
+    if not query.wide or 0 < words.backlog() <= PAGE_BACKLOG:
+        words.update()
+    return words.without(pieces)
 
 
 def hits(db: sqlite3.Connection, ledger: Reader, rules: RuleSet, wanted: str, selection: Selection) -> Iterator[Hit]:

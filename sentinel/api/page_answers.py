@@ -19,7 +19,7 @@ from sentinel.config.store import Store
 from sentinel.index import browsing, listing
 from sentinel.index.history import Threads
 from sentinel.index.sessions import resolve_session, titles
-from sentinel.investigate import stretches
+from sentinel.investigate import conversation_pages
 from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.records import Happening, Match, Moment
 from sentinel.investigate.search import OutOfTime
@@ -121,7 +121,7 @@ class Pages:
             is_at_work = view and view.last_active > clock.rfc3339(clock.now() - 10 * clock.MINUTE)
             spot = replace(spot, page=0 if is_at_work else 1)
         if query.part == "conversation":
-            stretch = stretches.stretch(db, ledger, session, spot)
+            stretch = conversation_pages.stretch(db, ledger, session, spot)
             paging = Paging.of(stretch.first // stretch.PAGE + 1, stretch.records, stretch.PAGE)
             accused = islice(listing.list_calls(db, session, browsing.ACCUSED), _ROWS)
             short = tuple(replace(call, command=call.command and shorten(call.command, _LINE)) for call in accused)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sentinel.api import client, status
 from sentinel.api.requests import (
     Alerts,
+    BundleEntries,
     Calls,
     Expiring,
     Findings,
@@ -19,23 +20,22 @@ from sentinel.api.requests import (
     Hunt,
     Identify,
     Incidents,
+    IncidentStory,
     Inquiry,
     KeepSecrets,
     Live,
     MemoryQuery,
     PageQuery,
-    Prove,
     Query,
     Queue,
-    Rebuild,
     Restore,
+    RestorePlan,
     Rules,
     Sessions,
     Ship,
     SkillQuery,
+    SqliteRows,
     Status,
-    Tabulate,
-    Tell,
     Unheld,
     Unread,
     Verify,
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from sentinel.api import incidents
 
 _LONGEST_SILENCE = 40  # seconds
-_STREAMED = (Restore, Rebuild, Prove, Tabulate, Follow, Unread)
+_STREAMED = (Restore, RestorePlan, BundleEntries, SqliteRows, Follow, Unread)
 
 
 def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
@@ -129,7 +129,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     yield from grouped(db := index()).with_incidents(filters.sessions(db, query.selection))
                 case Incidents():
                     yield from grouped(index()).listed(query.selection, query.everything, query.prompts)
-                case Tell():
+                case IncidentStory():
                     yield grouped(index()).story(query.incident)
                 case Calls():
                     yield from filters.calls(index(), ledger, query.selection)

@@ -195,7 +195,7 @@ class Alerts(Request, frozen=True):
     reply = AlertView
 
 
-class Tell(Request, frozen=True):
+class IncidentStory(Request, frozen=True):
     reply = Story
     incident: int
 
@@ -285,7 +285,7 @@ class Search(Inquiry, frozen=True):
     hurried: bool = False  # raise `OutOfTime` after the matches that a moment's work finds
 
 
-class Footsteps(Inquiry, frozen=True):
+class FootprintRows(Inquiry, frozen=True):
     reply = Footstep | Caveat
     target: str | None = None
     sensitive: bool = False
@@ -297,25 +297,25 @@ class Secrets(Inquiry, frozen=True):
     wanted: str | None = None  # the id of a secret whose value is to be given
 
 
-class Moments(Inquiry, frozen=True):
+class TimelineRows(Inquiry, frozen=True):
     reply = Moment
 
 
-class Rebuild(Inquiry, frozen=True):
+class RestorePlan(Inquiry, frozen=True):
     reply = Rebuilt | Content
     missing: bool = False
     content: bool = True
 
 
-class Compile(Inquiry, frozen=True):
+class ReportContents(Inquiry, frozen=True):
     reply = ReportPart
 
 
-class Tabulate(Inquiry, frozen=True):
+class SqliteRows(Inquiry, frozen=True):
     reply = TableRows
 
 
-class Prove(Inquiry, frozen=True):
+class BundleEntries(Inquiry, frozen=True):
     reply = Contents | Proved
 
 
@@ -397,7 +397,18 @@ class KeepSecrets(Request, frozen=True):
 _Pages = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage | SearchPage | MemoryPage
 PageQuery = _Pages | Prepare | Unread
 Inquiries = (
-    Findings | Sessions | Calls | Show | Diff | Search | Footsteps | Moments | Rebuild | Compile | Tabulate | Prove
+    Findings
+    | Sessions
+    | Calls
+    | Show
+    | Diff
+    | Search
+    | FootprintRows
+    | TimelineRows
+    | RestorePlan
+    | ReportContents
+    | SqliteRows
+    | BundleEntries
 )
 MemoryQuery = Queue | Approved | EntryOffers | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
@@ -412,7 +423,7 @@ Query = (
     | SkillQuery
     | Inquiries
     | Incidents
-    | Tell
+    | IncidentStory
     | Holds
     | Expiring
 )

@@ -28,7 +28,7 @@ def answer(
         return
     if isinstance(query, Offers) and not SkillDecisions(ledger).approvals:
         return
-    with standing_of(store, ledger, index(), msgspec.json.decode(query.settings, type=SkillSettings)) as approved:
+    with approved_skills(store, ledger, index(), msgspec.json.decode(query.settings, type=SkillSettings)) as approved:
         match query:
             case Offers():
                 yield from approved.offers(query.folder, query.text, query.session)
@@ -48,7 +48,7 @@ def answer(
 
 
 @contextmanager
-def standing_of(
+def approved_skills(
     store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings
 ) -> Iterator[ApprovedSkills]:
     work = Work(db, ledger)

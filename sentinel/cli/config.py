@@ -6,8 +6,8 @@ import click
 from msgspec.structs import replace
 
 from sentinel.cli import output
-from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.redacting import redact_option, without_secrets
 from sentinel.config import Settings, printing
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import printable_lines

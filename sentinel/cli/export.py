@@ -7,12 +7,12 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from sentinel.api.requests import Findings, Footsteps, Moments, Prove, Tabulate
+from sentinel.api.requests import BundleEntries, Findings, FootprintRows, SqliteRows, TimelineRows
 from sentinel.cli import output
 from sentinel.cli.destination import check_apart, is_standard, out_option, writing
 from sentinel.cli.filters import filtered, session_argument
-from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.redacting import informed_redactor, redact_option
 from sentinel.investigate import exports
 from sentinel.investigate.bundle_writer import write
 from sentinel.investigate.records import Footstep, Happening, Moment, TableRows
@@ -75,7 +75,7 @@ def export(
 
 
 def _bundle(target: Target, selection: Selection, out: Path) -> _Done:
-    rows = target.read(Prove(selection=selection))
+    rows = target.read(BundleEntries(selection=selection))
     contents: Contents = next(rows)
     with writing(out, target.store.path) as file:
         entries, digest = write(contents, rows, file), None
@@ -101,7 +101,7 @@ def _database(target: Target, selection: Selection, out: Path, redacted: bool) -
 
     # The rows hold all that their sessions say, unless a time leaves some of that out.
     redactor = informed_redactor(target, selection) if redacted and selection.is_timed else Redactor()
-    batches = target.read(Tabulate(selection=selection))
+    batches = target.read(SqliteRows(selection=selection))
     with writing(out, target.store.path) as file:
         tables = sqlite_export.write(redactor.stream(TableRows, batches) if redacted else batches, file, redacted)
     what = ", ".join(counted(tables[f"{noun}s"], noun) for noun in ("session", "turn", "call", "finding"))
@@ -121,10 +121,10 @@ def _lines(target: Target, selection: Selection, out: Path, form: str, redacted:
 
 def _rows(target: Target, selection: Selection, form: str) -> tuple[Iterator[Any], type[Any]]:
     if form != "ocsf":
-        return target.read(Moments(selection=selection)), Moment
+        return target.read(TimelineRows(selection=selection)), Moment
     if selection.kinds != (Happening.ACCESS,):
         return target.read(Findings(selection=selection, everything=True)), FindingView
-    rows = target.read(Footsteps(selection=replace(selection, kinds=())))
+    rows = target.read(FootprintRows(selection=replace(selection, kinds=())))
     return (row for row in rows if isinstance(row, Footstep)), Footstep
 
 

@@ -9,10 +9,10 @@ import msgspec
 from sentinel.api.requests import Findings, Incidents
 from sentinel.cli import output
 from sentinel.cli.filters import filtered
-from sentinel.cli.known_secrets import redact_option, said_around, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.cli.redacting import redact_option, said_around, without_secrets
 from sentinel.investigate.wording import next_steps
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS

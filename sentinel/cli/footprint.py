@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from sentinel.api.requests import Footsteps
+from sentinel.api.requests import FootprintRows
 from sentinel.cli import output
 from sentinel.cli.columns import Whole
 from sentinel.cli.filters import filtered, session_argument
@@ -36,7 +36,7 @@ def footprint(
     if wanted is not None:
         wanted = text_of(os.path.abspath(wanted) if f"{wanted}/".startswith(("./", "../")) else wanted)
     is_folded = not (everything or as_json)
-    rows = target.read(Footsteps(selection=selection, target=wanted, sensitive=sensitive, folded=is_folded))
+    rows = target.read(FootprintRows(selection=selection, target=wanted, sensitive=sensitive, folded=is_folded))
     caveats: list[Caveat] = []
     steps = _without_caveats(rows, caveats)
     if is_folded and wanted is None:

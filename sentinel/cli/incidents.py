@@ -8,13 +8,13 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from sentinel.api.requests import Incidents, Tell
+from sentinel.api.requests import Incidents, IncidentStory
 from sentinel.cli import output
 from sentinel.cli.columns import cut
 from sentinel.cli.filters import filtered
-from sentinel.cli.known_secrets import informed_redactor, redact_option, said_around, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.cli.redacting import informed_redactor, redact_option, said_around, without_secrets
 from sentinel.investigate.records import Lead, Story
 from sentinel.model.findings import KINDS
 from sentinel.model.text import printable, short_id, shorten
@@ -75,7 +75,7 @@ def print_incidents(target: Target, found: Sequence[IncidentView]) -> None:
 
 
 def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> None:
-    story: Story = next(target.read(Tell(number)))
+    story: Story = next(target.read(IncidentStory(number)))
     if redact is not False:
         redactor = informed_redactor(target, Selection(incident=number))
         redactor.learn(story)
@@ -117,8 +117,7 @@ def _print_story(story: Story, place: str) -> None:
     if incident.open:
         print("Close".ljust(_INDENT) + printable(f"sentinel ack --incident {incident.id}{place}"))
     elif ack := story.findings[0].acknowledged:
-        what = "Ruled a false alarm" if ack.false_alarm else "Acknowledged"
-        _print("Closed", f"{what} by {ack.by} at {output.moment(ack.time)}{f': {ack.note}' if ack.note else '.'}")
+        _print("Closed", output.acknowledgement(ack))
     _print("Findings", shorten(", ".join(map(str, incident.findings)), 60))
 
 

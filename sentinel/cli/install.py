@@ -1,16 +1,13 @@
-"""`install`, `uninstall`, `connect`, `disconnect` and `drill`."""
+"""`install` and `uninstall`."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from sentinel.agents.connections import CONNECTABLE
 from sentinel.cli import output
-from sentinel.cli.main import FAILED
-from sentinel.cli.options import Place, Target, json_option, on_store, placed
+from sentinel.cli.options import Place, placed
 from sentinel.cli.passphrase import asker, can_ask, passphrase_option
 from sentinel.config import installation
 from sentinel.config.installation import Installation
@@ -18,12 +15,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of
 from sentinel.witness.address import Address
 
-if TYPE_CHECKING:
-    from sentinel.install.connecting import User
-
-agents_option = click.option(
-    "--agent", "agents", type=click.Choice(list(CONNECTABLE)), multiple=True, help="Only this agent. May be repeated."
-)
+PLANNED = "That is the plan. Nothing was changed."
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 
 
@@ -62,7 +54,7 @@ def install(
     os.umask(0o022)
     steps.carry_out(plan, output.step, dry_run=dry_run)
     if dry_run:
-        output.say("That is the plan. Nothing was changed.")
+        output.say(PLANNED)
         if obstacle:
             output.say(f"It cannot be carried out here. {obstacle}")
     else:
@@ -105,7 +97,7 @@ def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
         plan = user_level.uninstall(found)
     steps.carry_out(plan, output.step, dry_run=dry_run)
     if dry_run:
-        output.say("That is the plan. Nothing was changed.")
+        output.say(PLANNED)
     else:
         output.say("The service is removed." + (f" The store stays in {store.path}." if store else ""))
 
@@ -124,119 +116,3 @@ def _named(place: Place, user: str | None) -> Installation | None:
     if found and not (place.store or place.home) and caller not in ("0", str(found.uid)):
         raise SentinelError(f"You are not watched, and uid {found.uid} is. To remove that, add: --user {found.uid}")
     return found
-
-
-@click.command()
-@agents_option
-@dry_run_option
-@on_store
-def connect(target: Target, agents: tuple[str, ...], dry_run: bool) -> int:
-    """Have each agent report its calls to Sentinel, so that a forged one is caught.
-
-    It edits the agents' settings, and keeps all else in them. Exits 3 if an agent could not be connected.
-    """
-    from sentinel.agents import connections
-    from sentinel.agents.registry import AGENTS
-    from sentinel.install import connecting, steps
-
-    user, others = _watched(target, "connect", dry_run)
-    plan = connecting.connect(user, agents) if others is None else connecting.connect_machine([user, *others], agents)
-    steps.carry_out(plan, output.step, dry_run=dry_run)
-    failed = any(step.failed for step in plan)
-    if dry_run:
-        output.say("That is the plan. Nothing was changed.")
-        return FAILED if failed else 0
-    states = [
-        (AGENTS[name].title, connections.state(name, folder, user.uid, user.home))
-        for name in agents or CONNECTABLE
-        for folder in user.folders(name)
-    ]
-    for title, found in states:
-        if found.state == "disabled":
-            output.say(f"{title} does not report yet. {found.why}")
-    if connected := dict.fromkeys(title for title, found in states if found.state == "connected"):
-        output.say(f"Connected: {', '.join(connected)}. A session that is open now reports once it is restarted.")
-    elif not states:
-        output.say("No agent that can be connected is installed. To connect one beforehand, name it with --agent.")
-    return FAILED if failed else 0
-
-
-@click.command()
-@agents_option
-@dry_run_option
-@on_store
-def disconnect(target: Target, agents: tuple[str, ...], dry_run: bool) -> int:
-    """Take Sentinel out of each agent's settings again."""
-    from sentinel.install import connecting, steps
-
-    user, others = _watched(target, "disconnect", dry_run)
-    if others:
-        raise SentinelError("The managed settings serve other watched users too. To stop watching one, uninstall.")
-    if others is None:
-        plan = connecting.disconnect(user, agents, keep_files=bool(target.installation))  # systemd holds the socket
-    else:
-        plan = connecting.disconnect_machine(user, [], agents)
-    steps.carry_out(plan, output.step, dry_run=dry_run)
-    if any(step.failed for step in plan):
-        return FAILED
-    if dry_run:
-        output.say("That is the plan. Nothing was changed.")
-    else:
-        output.say("Disconnected." if plan else "No agent was connected.")
-    return 0
-
-
-def _watched(target: Target, command: str, dry_run: bool) -> tuple["User", list["User"] | None]:
-    """Returns the watched user and, at the isolated level, the others who share the machine's managed settings."""
-    from sentinel.install import watched_user
-    from sentinel.install.connecting import User
-    from sentinel.ledger import earlier_runs
-    from sentinel.ledger.reader import Reader
-    from sentinel.scope.plan import make_plan
-
-    service = target.installation
-    if service and service.protection == "isolated":
-        if os.geteuid() != 0 and not dry_run:
-            raise SentinelError(f"At the isolated level the settings are root's: sudo sentinel {command}")
-        os.umask(0o022)
-        environ = watched_user.environment_of(watched_user.account_for(str(service.uid), None))
-        others = [User.of(each, {}) for each in installation.isolated_ones() if each.uid != service.uid]
-        return User.of(service, environ), others
-    earlier = None
-    if target.store.ledger.exists():
-        with suppress(SentinelError), closing(Reader.open(target.store.path)) as ledger:  # this needs no sound store
-            earlier = earlier_runs.last_start(ledger)
-    plan = make_plan(target.options(), earlier, live=True)
-    if plan.homes:
-        raise SentinelError("This store holds many homes. Name another with --store, and one home with --home.")
-    if plan.owner == 0 and os.environ.get("SUDO_UID", "0") != "0":
-        raise SentinelError(f"With sudo this would {command} root's agents. Leave out sudo.")
-    is_own = os.path.realpath(Path.home()) == plan.home
-    bases = (*plan.bases, *(service.bases if service else ()))
-    return User(Path(plan.home), plan.owner, bases, os.environ if is_own else {}), None
-
-
-@click.command()
-@json_option
-@on_store
-def drill(target: Target, as_json: bool) -> int:
-    """Stage harmless tamperings, and show which the running daemon catches.
-
-    Exits 3 if it missed one that it should have caught.
-    """
-    from sentinel.api import client
-    from sentinel.api.drill import Patience, stage
-
-    missed = False
-    for outcome in stage(target.read, Patience(lambda: client.probe(target.store), output.note)):
-        missed = missed or outcome.result == "missed"
-        if as_json:
-            output.print_json([outcome])
-        elif outcome.result == "caught":
-            output.say(f"caught in {outcome.seconds:.1f} s (finding {outcome.finding})", lead=outcome.stage, indent=13)
-        else:
-            verb = "MISSED" if outcome.result == "missed" else "cannot be caught"
-            output.say(f"{verb}: {outcome.reason}", lead=outcome.stage, indent=13)
-    if not as_json:
-        output.say("The drill's findings are filed as `info`, and its alerts say that they are a drill.")
-    return FAILED if missed else 0

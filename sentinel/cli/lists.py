@@ -7,14 +7,14 @@ from itertools import chain
 import click
 from msgspec.structs import replace
 
-from sentinel.api.requests import Calls, Moments, Sessions
+from sentinel.api.requests import Calls, Sessions, TimelineRows
 from sentinel.cli import output
 from sentinel.cli.bundles import or_bundle
 from sentinel.cli.columns import Location, Whole
 from sentinel.cli.filters import filtered, session_argument
-from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.cli.redacting import redact_option, without_secrets
 from sentinel.investigate.records import Happening, Moment
 from sentinel.investigate.wording import state_of
 from sentinel.model.calls import ACCUSED, Verdict
@@ -124,7 +124,7 @@ def timeline(target: Target, selection: Selection, processes: bool, everything: 
 
     SESSION may be a bundle's file, with one of its sessions after it.
     """
-    found = target.read(Moments(selection=selection))
+    found = target.read(TimelineRows(selection=selection))
     if as_json:
         output.print_json(found)
         return

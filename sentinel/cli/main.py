@@ -25,7 +25,8 @@ JOBS = {
 }
 _MODULES = {
     "main": "completion",
-    "install": "uninstall connect disconnect drill",
+    "install": "uninstall",
+    "connect": "disconnect",
     "memory.history": "agent-settings",
     "findings": "ack",
     "lists": "sessions calls timeline",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from sentinel.api.requests import OnSkills, Query
+from sentinel.api.requests import Identify, OnSkills, Query
 from sentinel.config import installation
 from sentinel.config.installation import Installation
 from sentinel.config.store import Store
@@ -49,6 +49,11 @@ class Target:
         if isinstance(query, OnSkills):
             query = msgspec.structs.replace(query, settings=msgspec.json.encode(self.settings().skills))
         return read(self.store, query, self.place.home)
+
+    def check_place(self) -> None:
+        """Refuses a wrong --home or --config, for the commands that bypass `read` and its checks."""
+        if self.place.home or self.place.config:
+            next(self.read(Identify()))
 
     def settings(self) -> "Settings":
         from sentinel import config

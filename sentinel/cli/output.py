@@ -14,7 +14,7 @@ import click
 from sentinel.cli.columns import GAP, Id, Whole, arrange, cut, width_of
 from sentinel.model.calls import Verdict, confirmed_share
 from sentinel.model.text import json_line, printable, short_id
-from sentinel.model.views import FindingView, Remark
+from sentinel.model.views import AckView, FindingView, Remark
 
 _COLOURS = {
     **dict.fromkeys(("critical", "fabricated", "misreported", "contradicted", "tampered"), "red"),
@@ -104,14 +104,18 @@ def print_finding(finding: FindingView, *, records: bool = True) -> None:
     print(f"{finding.id}  {coloured(finding.severity.upper())}  {printable(finding.kind)}  {moment(finding.time)}")
     say(finding.summary, indent=4, fitted=records)
     if ack := finding.acknowledged:
-        what = "Ruled a false alarm" if ack.false_alarm else "Acknowledged"
-        say(f"{what} by {ack.by} at {moment(ack.time)}{f': {ack.note}' if ack.note else '.'}", indent=4)
+        say(acknowledgement(ack), indent=4)
     elif records and finding.severity != "info":
         notable = sorted(finding.records, key=lambda record: not record.calls)[:_LISTED_RECORDS]
         for record in sorted(notable, key=lambda record: record.line):
             say(f"{record.fate}, line {record.line:,}: {record.label}", indent=6, fitted=True)
         if notable and (more := finding.lost_records + finding.changed_records - len(notable)) > 0:
             say(f"and {more:,} more", indent=6)
+
+
+def acknowledgement(ack: AckView) -> str:
+    what = "Ruled a false alarm" if ack.false_alarm else "Acknowledged"
+    return f"{what} by {ack.by} at {moment(ack.time)}{f': {ack.note}' if ack.note else '.'}"
 
 
 def print_remark(label: str, remark: Remark, indent: int) -> None:

@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from sentinel.api.requests import Compile, Verify
+from sentinel.api.requests import ReportContents, Verify
 from sentinel.cli import output
 from sentinel.cli.bundles import or_bundle
 from sentinel.cli.destination import check_apart, is_standard, out_option, writing
 from sentinel.cli.filters import filtered, session_argument
-from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import PATH, Target, json_option, on_store, read_checkpoint
+from sentinel.cli.redacting import informed_redactor, redact_option
 from sentinel.investigate.records import Dossier, Moment
 from sentinel.investigate.report import render
 from sentinel.investigate.report.conclusion import conclude
@@ -50,7 +50,7 @@ def report(
     note = read_checkpoint(checkpoint)
     redactor = None if redact is False else informed_redactor(target, selection)
     with writing(out, target.store.path) as file:
-        parts = target.read(Compile(selection=selection))
+        parts = target.read(ReportContents(selection=selection))
         dossier: Dossier = next(parts).dossier
         found = (moment for part in parts for moment in part.moments)
         if redactor:

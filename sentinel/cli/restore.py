@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from sentinel.api.requests import Rebuild, Restore
+from sentinel.api.requests import Restore, RestorePlan
 from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import PATH, Target, json_option, on_store
@@ -58,7 +58,7 @@ def restore(
 
     if not dry_run:
         seal_home(target.options())
-    rows = target.read(Rebuild(selection=selection, missing=missing, content=not dry_run))
+    rows = target.read(RestorePlan(selection=selection, missing=missing, content=not dry_run))
     outcomes = list(put_back(rows, dry_run=dry_run))  # all before any is printed: a closed pipe must stop nothing
     if not dry_run:
         seal_home(target.options())

@@ -11,8 +11,8 @@ from sentinel.cli import output
 from sentinel.cli.columns import Whole
 from sentinel.cli.filters import filtered
 from sentinel.cli.groups import Group
-from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.redacting import informed_redactor, redact_option
 from sentinel.config import rule_files
 from sentinel.detect.rules import documents, examples, precompiled
 from sentinel.detect.rules.compiling import Compiler

@@ -7,10 +7,10 @@ import msgspec
 from sentinel.api.requests import Findings, Incidents, Status
 from sentinel.cli import output
 from sentinel.cli.incidents import print_incidents
-from sentinel.cli.known_secrets import redact_option, said_around, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.output import counting, in_stages, reader_may_leave
+from sentinel.cli.redacting import redact_option, said_around, without_secrets
 from sentinel.cli.replica_options import replica_option, with_replica
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock

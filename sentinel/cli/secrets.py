@@ -7,9 +7,9 @@ from sentinel.api.requests import Secrets
 from sentinel.cli import output
 from sentinel.cli.columns import Whole
 from sentinel.cli.filters import filtered, session_argument
-from sentinel.cli.known_secrets import without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.cli.redacting import without_secrets
 from sentinel.model.text import counted
 from sentinel.model.views import SecretView, Selection
 

@@ -11,10 +11,10 @@ from sentinel.api import client
 from sentinel.api.requests import Status
 from sentinel.api.status import restart_command, unreadable
 from sentinel.cli import output
-from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.output import reader_may_leave
+from sentinel.cli.redacting import redact_option, without_secrets
 from sentinel.config.installation import isolate_command
 from sentinel.model.clock import SECOND, duration, parse_time
 from sentinel.model.errors import SentinelError, Tampered

@@ -12,8 +12,8 @@ from sentinel.api.requests import Follow, Status
 from sentinel.cli import output
 from sentinel.cli.columns import cut
 from sentinel.cli.filters import filtered, session_argument
-from sentinel.cli.known_secrets import redact_option
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.redacting import redact_option
 from sentinel.model import clock
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.errors import SentinelError, Tampered

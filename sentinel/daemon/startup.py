@@ -120,8 +120,8 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
 
     exclusion = HostExclusion(plan, bases.copy)
     processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None, exclusion.actor)
-    patrol = CleanerScan(plan, processes, bases.copy, ledger, exclusion.keeps)
-    looks = ProcessSource(processes, patrol, bases.copy, tasks.wake, pace := Pace())
+    cleaners = CleanerScan(plan, processes, bases.copy, ledger, exclusion.keeps)
+    looks = ProcessSource(processes, cleaners, bases.copy, tasks.wake, pace := Pace())
     mirror = Mirror(
         plan.owner,
         ledger,

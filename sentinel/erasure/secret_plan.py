@@ -145,7 +145,7 @@ class SecretPlanner:
             if secret.in_record(msgspec.json.encode(file)):
                 yield f"The rule file {secret.hidden_in(file.path)} holds that text. Take it out, {_THEN}"
         seen = (each.body for each in ledger.of_kind(Kind.PROCESSES, newest_first=True) if each.body)
-        patrols = (msgspec.json.decode(body, type=Bystanders).jobs for body in seen)
-        for job in next((jobs for jobs in patrols if jobs is not None), ()):
+        scans = (msgspec.json.decode(body, type=Bystanders).jobs for body in seen)
+        for job in next((jobs for jobs in scans if jobs is not None), ()):
             if secret.in_record(msgspec.json.encode(job)):
                 yield f"A job in {secret.hidden_in(job.origin)} holds that text. Take it out, {_THEN}"

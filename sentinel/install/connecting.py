@@ -27,7 +27,7 @@ from sentinel.agents.plugins import PLUGINS
 from sentinel.agents.registry import AGENTS
 from sentinel.config.installation import ETC, Installation
 from sentinel.install import memory_settings, plugin_files
-from sentinel.install.agent_settings import Edit, Editor, with_hooks, with_toml_value
+from sentinel.install.settings_editor import Edit, Editor, with_hooks, with_toml_value
 from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base

@@ -18,8 +18,8 @@ from sentinel.agents.connections import Keys, value_at
 from sentinel.agents.mcp_settings import MCP_SETTINGS, Entry
 from sentinel.agents.registry import AGENTS
 from sentinel.install import json_edits
-from sentinel.install.agent_settings import Edit, Editor, with_hooks, with_toml_value
 from sentinel.install.prompt_hook import HOOKS, OUR_PROMPT_HOOK
+from sentinel.install.settings_editor import Edit, Editor, with_hooks, with_toml_value
 from sentinel.install.steps import Step
 from sentinel.memory.home_files import line_end
 from sentinel.model.errors import SentinelError

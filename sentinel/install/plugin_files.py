@@ -7,7 +7,7 @@ from pathlib import Path
 from sentinel.agents import plugins
 from sentinel.agents.registry import AGENTS
 from sentinel.install import json_edits
-from sentinel.install.agent_settings import Edit, Editor, check_form
+from sentinel.install.settings_editor import Edit, Editor, check_form
 from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
 from sentinel.system.accounts import as_user

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sentinel.agents.registry import AGENTS
-from sentinel.install.agent_settings import Editor, with_hooks
+from sentinel.install.settings_editor import Editor, with_hooks
 from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of

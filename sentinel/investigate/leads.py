@@ -90,7 +90,7 @@ class Phrases:
         return bool(self.fresh and self._compiled[1](raw))
 
 
-class Sessions:
+class SessionReader:
     """Reads sessions with their removed records in place. Of a long one it parses only what bears on the question."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:

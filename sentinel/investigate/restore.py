@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError, Tampered
-from sentinel.model.files import FileHistory, Gap, Hole
+from sentinel.model.files import FileHistory, Gap, Hole, StreamBytes
 from sentinel.model.text import counted, to_bytes
 from sentinel.model.views import Piece
 from sentinel.system import sparse_files
@@ -35,13 +35,9 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
     for history in sorted(ledger.files(), key=lambda history: history.present)[::-1]:
         if streams is not None and history.stream not in streams:
             continue
-        last = len(history.generations)
-        for generation in range(last, 0, -1):
-            offset = 0
+        for generation in range(len(history.generations), 0, -1):
             try:
-                for data in history.read(ledger, generation) if history.generations[generation - 1].size else (b"",):
-                    yield piece_of(history, generation, offset, data)
-                    offset += len(data)
+                yield from pieces_of(history, generation, ledger)
             except Tampered as error:
                 damaged.append(error)
     if damaged:
@@ -50,9 +46,14 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
         )
 
 
-def piece_of(history: FileHistory, generation: int, offset: int, data: bytes) -> Piece:
-    piece = partial(Piece, history.location.path, generation, generation == len(history.generations), offset)
-    return piece(b"", zeros=len(data)) if isinstance(data, Gap) else piece(bytes(data), hole=isinstance(data, Hole))
+def pieces_of(history: FileHistory, generation: int, source: StreamBytes) -> Iterator[Piece]:
+    piece, offset = partial(Piece, history.location.path, generation, generation == len(history.generations)), 0
+    for data in history.read(source, generation) if history.generations[generation - 1].size else (b"",):
+        if isinstance(data, Gap):
+            yield piece(offset, b"", zeros=len(data))
+        else:
+            yield piece(offset, bytes(data), hole=isinstance(data, Hole))
+        offset += len(data)
 
 
 def write(found: Iterable[Piece], folder: Path) -> Restored:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sentinel.agents.evidence import rows
+from sentinel.agents.fields import strings_in
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import Spoken, speaker
 from sentinel.agents.shown_names import shown_name
@@ -195,13 +196,7 @@ def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
     assert isinstance(held.record, bytes)
     yield from spoken.parts
     rest = Part(Says.RECORD, "")
-    waiting: list[object] = list(rows([held.record]))
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            yield replace(rest, text=value)
-        elif isinstance(value, dict | list):
-            waiting += reversed(value.values()) if isinstance(value, dict) else reversed(value)
+    yield from (replace(rest, text=text) for text in strings_in(list(rows([held.record]))))
     yield replace(rest, text=to_text(held.record))
 
 

@@ -118,11 +118,8 @@ class SearchIndex:
             if self._path.exists() and not self._is_of(mark):
                 self._discard()
             os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600))
-            db = sqlite3.connect(self._path, timeout=2)
-            try:
+            with closing(sqlite3.connect(self._path, timeout=2)) as db:
                 self._write(db, mark)
-            finally:
-                db.close()
         except (sqlite3.OperationalError, OSError):
             pass  # busy, full or read-only: what is not indexed is searched in full
         except sqlite3.DatabaseError:
@@ -197,11 +194,8 @@ class SearchIndex:
 
     def _is_of(self, mark: tuple[str, int]) -> bool:
         try:
-            db = read_only(self._path)
-            try:
+            with closing(read_only(self._path)) as db:
                 return db.execute(_ORIGIN).fetchall() == [mark]
-            finally:
-                db.close()
         except sqlite3.DatabaseError:
             return False
 

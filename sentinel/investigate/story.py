@@ -9,7 +9,7 @@ from sentinel.agents.framing import GONE
 from sentinel.agents.naming import command_line, named_process
 from sentinel.index import listing
 from sentinel.index.clues import Clue
-from sentinel.investigate.leads import Sessions
+from sentinel.investigate.leads import SessionReader
 from sentinel.investigate.records import Story
 from sentinel.investigate.wording import next_steps, shell_id
 from sentinel.model.findings import CHANGES, LOSSES, Severity
@@ -25,7 +25,7 @@ _EARLIER_CALL = re.compile(r"\bcall \S+ had ")
 
 def tell(
     db: sqlite3.Connection,
-    said: Sessions,
+    reader: SessionReader,
     incident: IncidentView,
     clues: Sequence[Clue],
     cause: Clue,
@@ -34,9 +34,9 @@ def tell(
     """Builds an incident's story. `clues` begin with the most severe, and `agent` is the acting agent's title."""
     session, blame = incident.cause.session if incident.cause else None, cause.blame
     time = blame.time if blame else cause.finding.time
-    call = said.call(session, blame.call, time) if session and blame else None
+    call = reader.call(session, blame.call, time) if session and blame else None
     command = call.text if call else incident.command
-    asked = incident.cause.prompt if incident.cause else _asked_of_victim(said, clues)
+    asked = incident.cause.prompt if incident.cause else _asked_of_victim(reader, clues)
     findings = [view for clue in clues[:_FINDINGS] for view in listing.finding_numbered(db, clue.id)]
     # Of a session whose own file is gone, or was never written, the host's record is all that there is.
     sealed = {each for each in incident.sessions if listing.streams_of(db, each)}
@@ -49,7 +49,7 @@ def tell(
         tool=call.tool if call else blame.tool if blame else None,
         command=command and shorten(command, _COMMAND),
         searched=bool(is_act and session and command and asked),
-        lead=said.lead(session, call, command, time, incident.project) if is_act and session and command else None,
+        lead=reader.lead(session, call, command, time, incident.project) if is_act and session and command else None,
         effects=(*effects[:_EFFECTS], *([f"And {len(effects) - _EFFECTS:,} more."] if effects[_EFFECTS:] else ())),
         safe=_safe(clues, bool(sealed)),
         next=tuple(dict.fromkeys(_steps(incident, clues, findings, sealed)))[:2],
@@ -74,9 +74,9 @@ def command_of(cause: Clue, clues: Sequence[Clue]) -> str | None:
     return shorten(next((each for each in line if each in unrecorded), None) or next(named, line[0]), _COMMAND)
 
 
-def _asked_of_victim(said: Sessions, clues: Sequence[Clue]) -> str | None:
+def _asked_of_victim(reader: SessionReader, clues: Sequence[Clue]) -> str | None:
     sessions = {session for clue in clues for session in clue.sessions}
-    return said.prompt(sessions.pop(), clues[0].finding.time) if len(sessions) == 1 else None
+    return reader.prompt(sessions.pop(), clues[0].finding.time) if len(sessions) == 1 else None
 
 
 def _who(cause: Clue, agent: str | None) -> str | None:

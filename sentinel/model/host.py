@@ -126,7 +126,7 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True):
 class Bystanders(msgspec.Struct, frozen=True, omit_defaults=True):
     """The agents, and the processes that name a watched folder, at about the moment when a file lost bytes.
 
-    With `jobs` it is a patrol's instead, and holds every process and job that may be a cleaner.
+    With `jobs` it is a scan for cleaners instead, and holds every process and job that may be a cleaner.
     """
 
     time: int

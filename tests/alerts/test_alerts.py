@@ -13,7 +13,7 @@ from sentinel.alerts.delivery import deliver
 from sentinel.alerts.message import compose, redacted
 from sentinel.alerts.ocsf import ocsf_event
 from sentinel.api import client
-from sentinel.api.requests import Alerts, Tell
+from sentinel.api.requests import Alerts, IncidentStory
 from sentinel.config import AlertSettings, LeastSeverities
 from sentinel.config.store import Store
 from sentinel.daemon import outputs
@@ -91,7 +91,7 @@ def test_an_alert_that_was_refused_is_retried_across_a_restart_and_sent_once(sen
         assert sentinel("notify").returncode == 0
         # As the isolated level's user and its sender ask.
         (about,) = client.ask(Store.at(sentinel.store), Alerts())
-        (story,) = client.ask(Store.at(sentinel.store), Tell(about.incident.id))
+        (story,) = client.ask(Store.at(sentinel.store), IncidentStory(about.incident.id))
         assert story.findings == about.findings and story.asked == "Tidy up the project"
     (posted,) = webhook.posted
     assert session.id[:8] in posted["message"] and "hunter2" not in json.dumps(posted)

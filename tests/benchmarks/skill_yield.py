@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sentinel.api.skills import library_of, standing_of
+from sentinel.api.skills import approved_skills, library_of
 from sentinel.config.skills import SkillSettings
 from sentinel.index import database
 from sentinel.ledger.reader import Reader
@@ -29,7 +29,7 @@ def main():
     with (
         closing(Reader.open(options.store)) as ledger,
         closing(database.readable(options.store, ledger, maintained=False)) as db,
-        standing_of(options.store, ledger, db, SkillSettings()) as standing,
+        approved_skills(options.store, ledger, db, SkillSettings()) as standing,
     ):
         if options.one_repository:
             learned = standing.lessons.lesson

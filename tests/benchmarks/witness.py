@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from statistics import median
 
 from sentinel.agents.connections import CONNECTIONS
-from sentinel.install.agent_settings import with_hooks
+from sentinel.install.settings_editor import with_hooks
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.witness.address import Address

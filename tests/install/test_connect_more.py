@@ -10,7 +10,7 @@ from sentinel.agents import connections
 from sentinel.agents.plugins import PLUGINS
 from sentinel.agents.registry import AGENTS
 from sentinel.install import connecting, plugin_files
-from sentinel.install.agent_settings import Editor
+from sentinel.install.settings_editor import Editor
 from sentinel.witness.address import Address
 from tests.install.test_connect import carry_out, everything, machine, save, user  # noqa: F401 (fixtures)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sentinel.api import client
-from sentinel.api.requests import Tabulate
+from sentinel.api.requests import SqliteRows
 from sentinel.config.store import Store
 from sentinel.investigate import sqlite_export
 from tests.investigate.conftest import HOSTILE, SECRET
@@ -148,7 +148,7 @@ def test_a_daemon_gives_the_same_rows(sentinel, home, tmp_path):
     sentinel.scan()
     with sentinel.daemon(), (tmp_path / "asked.db").open("wb") as out:
         sentinel.scan()  # until the daemon's start is indexed, since it adds a gap
-        counts = sqlite_export.write(client.ask(Store.at(sentinel.store), Tabulate()), out, False)
+        counts = sqlite_export.write(client.ask(Store.at(sentinel.store), SqliteRows()), out, False)
         told = json.loads(sentinel("export", "--format=sqlite", "--out", tmp_path / "read.db", "--json").stdout)
     assert (counts, counts["turns"]) == (told["tables"], 5)
     with opened(tmp_path / "asked.db") as asked, opened(tmp_path / "read.db") as read:

@@ -52,7 +52,7 @@ from sentinel.host.live import WallClock
 from sentinel.host.logs import HostLogs
 from sentinel.index import schema, witnesses
 from sentinel.index.prose_claims import Act
-from sentinel.install import agent_settings
+from sentinel.install import settings_editor
 from sentinel.ledger import note
 from sentinel.memory import dates, entries, markdown
 from sentinel.memory.check import check_folder
@@ -301,11 +301,13 @@ def agents_settings(data, folder):
         if agent.retention:
             msgspec.json.encode(agent.retention.values(name, data))
     if name.endswith(".toml"):
-        edit, undo = (agent_settings.with_toml_value(("otel", "fuzzed"), each) for each in ({"sentinel-ca": "a"}, None))
+        edit, undo = (
+            settings_editor.with_toml_value(("otel", "fuzzed"), each) for each in ({"sentinel-ca": "a"}, None)
+        )
     else:
         hook = "python3 /a/sentinel/client.py a 2>/dev/null || true"
-        edit, undo = (agent_settings.with_hooks(connections.OUR_HOOK, each, hook) for each in (("Stop",), ()))
-    editor = agent_settings.Editor(os.geteuid(), folder / "journal.json")
+        edit, undo = (settings_editor.with_hooks(connections.OUR_HOOK, each, hook) for each in (("Stop",), ()))
+    editor = settings_editor.Editor(os.geteuid(), folder / "journal.json")
     editor.journal.unlink(missing_ok=True)
     with suppress(SentinelError), patch("os.fsync"):
         editor.change("a", path, edit, undo)

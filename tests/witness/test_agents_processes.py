@@ -4,7 +4,7 @@ import subprocess
 
 from sentinel.agents.connections import CONNECTIONS, OUR_HOOK
 from sentinel.host.processes import Processes
-from sentinel.install.agent_settings import with_hooks
+from sentinel.install.settings_editor import with_hooks
 from sentinel.model.host import name_digest
 from sentinel.model.witness import Gone
 from tests.rig.waiting import wait_for

@@ -3,7 +3,7 @@
 import shutil
 
 from sentinel.agents.connections import CONNECTIONS, OUR_HOOK
-from sentinel.install.agent_settings import with_hooks
+from sentinel.install.settings_editor import with_hooks
 from sentinel.model.clock import now, rfc3339
 from tests.agents.test_copilot_cli import SESSION, turn
 from tests.rig.waiting import wait_for

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sentinel.agents import patches
 from sentinel.agents.contents import Contents
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, strings_in, text_of
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
 EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
@@ -94,16 +94,7 @@ def of_attachment(out: Contents, attachment: Json) -> Iterator[Step]:
     elif kind == "prompt_snapshot":  # what its user appended cannot be told from the rest
         yield Read(time, "the agent's system prompt", "\n".join(as_texts(attachment.get("systemPrompt"))))
     elif kind not in _BUILT_IN:
-        yield Read(time, f"the agent's {kind.replace('_', ' ')}", "\n".join(_strings(attachment)))
-
-
-def _strings(value: object) -> Iterator[str]:
-    stack = [value]
-    while stack:
-        if isinstance(item := stack.pop(), str):
-            yield item
-        elif isinstance(item, dict | list):
-            stack += item.values() if isinstance(item, dict) else item
+        yield Read(time, f"the agent's {kind.replace('_', ' ')}", "\n".join(strings_in(attachment)))
 
 
 def _status(block: Json, text: str, arguments: Json, details: Json) -> int | None:

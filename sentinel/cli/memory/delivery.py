@@ -10,7 +10,6 @@ import msgspec
 
 from sentinel.api.requests import Vaults
 from sentinel.cli import output
-from sentinel.cli.memory.common import check_place
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.memory.records import Places, Prompt
 from sentinel.model.errors import SentinelError, describe
@@ -27,7 +26,7 @@ def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
     """Print the approved memory that bears on TEXT, or with none, the latest."""
     from sentinel.api.memory import delivery
 
-    check_place(target)
+    target.check_place()
     found = delivery.recall(target.store, target.settings(), text_of(" ".join(words)), Path.cwd(), "cli")
     if as_json:
         output.print_json(found)

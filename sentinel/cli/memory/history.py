@@ -8,7 +8,7 @@ import click
 from sentinel.api import client
 from sentinel.api.requests import MemoryLog, Vaults
 from sentinel.cli import output
-from sentinel.cli.memory.common import origin, print_diff
+from sentinel.cli.memory.printing import origin, print_diff
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.memory.records import Places, VaultView, VersionView, Watch

@@ -11,7 +11,7 @@ import msgspec
 from sentinel.api.requests import Skills, Sources
 from sentinel.cli import output
 from sentinel.cli.columns import Whole
-from sentinel.cli.memory.common import print_diff
+from sentinel.cli.memory.printing import print_diff
 from sentinel.cli.memory.skills import print_recipients
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option

@@ -9,7 +9,7 @@ import click
 from sentinel.api.requests import Queue
 from sentinel.cli import output
 from sentinel.cli.columns import Whole
-from sentinel.cli.memory.common import check_place, origin, print_diff
+from sentinel.cli.memory.printing import origin, print_diff
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.output import reader_may_leave
 from sentinel.cli.passphrase import asker, passphrase_option
@@ -38,7 +38,7 @@ def propose(target: Target, claim: str, source: str, source_date: str, as_json: 
     """
     from sentinel.api.memory import submissions
 
-    check_place(target)
+    target.check_place()
     parts = map(text_of, (claim, source, source_date))
     receipt = submissions.propose(target.store, target.settings, Path.cwd(), *parts)
     with reader_may_leave():

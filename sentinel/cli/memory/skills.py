@@ -5,7 +5,7 @@ import click
 from sentinel.api.requests import Skills, Unlearned
 from sentinel.cli import output
 from sentinel.cli.columns import Id, Whole
-from sentinel.cli.memory.common import print_diff
+from sentinel.cli.memory.printing import print_diff
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.memory.records import LineView, RoleView, SkillView
 from sentinel.model.errors import SentinelError

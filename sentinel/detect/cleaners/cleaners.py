@@ -122,7 +122,7 @@ def _with(finding: Finding, hits: Sequence[_Hit]) -> Finding:
 
 
 def _has_ended(round: Round, finding: Finding, looks: Sequence[Bystanders]) -> bool:
-    patrols = [seen for seen in looks if seen.jobs is not None and seen.time > finding.time]
+    scans = [seen for seen in looks if seen.jobs is not None and seen.time > finding.time]
     assert finding.actor
     process = finding.actor.process
     if round.record.lineage.exit(process.pid, finding.last or finding.time):
@@ -133,7 +133,7 @@ def _has_ended(round: Round, finding: Finding, looks: Sequence[Bystanders]) -> b
         transcript_paths.is_worth_a_look(process, transcript_paths.pattern_for(round.record.started))
         or not finding.count
     )
-    return bool(patrols and listed and looks_it) and all(process.pid != each.process.pid for each in patrols[-1].actors)
+    return bool(scans and listed and looks_it) and all(process.pid != each.process.pid for each in scans[-1].actors)
 
 
 def _summarised(finding: Finding) -> Finding:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sentinel.api import actions
-from sentinel.api.skills import library_of, standing_of
+from sentinel.api.skills import approved_skills, library_of
 from sentinel.config.skills import SkillSettings
 from sentinel.config.store import Store
 from sentinel.index import database
@@ -109,7 +109,7 @@ def _approve_as_published(store):
     with (
         closing(Reader.open(store.path)) as ledger,
         closing(database.readable(store.path, ledger, maintained=False)) as db,
-        standing_of(store.path, ledger, db, SkillSettings()) as standing,
+        approved_skills(store.path, ledger, db, SkillSettings()) as standing,
     ):
         proposals = [view.proposal for view in library_of(standing, bound=False).skills() if view.proposal]
     signer = actions.unlock(store, lambda _: "for the experiment")

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from sentinel.api.memory import submissions
-from sentinel.api.skills import library_of, standing_of
+from sentinel.api.skills import approved_skills, library_of
 from sentinel.config import Settings
 from sentinel.config.skills import SkillSettings
 from sentinel.config.store import Store
@@ -54,7 +54,7 @@ class Shop:
         with (
             closing(Reader.open(store)) as ledger,
             closing(database.readable(store, ledger, maintained=False)) as db,
-            standing_of(store, ledger, db, SkillSettings()) as approved,
+            approved_skills(store, ledger, db, SkillSettings()) as approved,
         ):
             yield library_of(approved)
 

@@ -1,8 +1,6 @@
-"""What the memory commands share. Invisible characters are shown, since a person signs what they see."""
+"""Prints diffs and their authors. Invisible characters are shown, since a person signs what they see."""
 
-from sentinel.api.requests import Identify
 from sentinel.cli import output
-from sentinel.cli.options import Target
 from sentinel.model.text import revealed, short_id
 
 
@@ -17,9 +15,3 @@ def print_diff(text: str, limit: int | None = None) -> int:
     for line in lines[:limit]:
         print("    " + output.styled(revealed(line.replace("\t", "    ")), {"+": "green", "-": "red"}.get(line[:1])))
     return len(lines[limit:]) if limit else 0
-
-
-def check_place(target: Target) -> None:
-    """Refuses a wrong --home or --config, for the commands that bypass `Target.read` and its checks."""
-    if target.place.home or target.place.config:
-        next(target.read(Identify()))
