@@ -55,7 +55,8 @@ class Program:
             for name, source in self.files.items():
                 (site / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, site / name)
-            call(python, "-I", "-m", "compileall", "-q", "-j", "0", site, check=False)
+            # sqlite-utils requires pip, which is a sixth of the copy's code and is never loaded.
+            call(python, "-I", "-m", "compileall", "-q", "-j", "0", "-x", "/site-packages/pip/", site, check=False)
             call(python, "-I", "-c", "import sentinel.daemon.loop, sentinel.daemon.worker_rounds")
             os.sync()
             (self.folder / "bin/sentinel").write_text(f'#!/bin/sh\nexec {PYTHON} -I -m sentinel "$@"\n')

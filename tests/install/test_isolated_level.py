@@ -102,6 +102,7 @@ def test_promotion_carries_the_store_over_into_a_new_log(box):
     assert verified["key"] != box.earlier_key
     assert box.sh("find ~ -name 'signing-*.key' -o -name sentinel.service -not -path '*/venv/*'", "dev").stdout == ""
     assert status(box)["protection"] == "isolated"
+    assert list((box / "/run/sentinel/61000/scanner-rules").iterdir())
     sealed_session(box, "/home/dev/work-profile")
 
 
