@@ -107,6 +107,8 @@ def _load():
     for module in pkgutil.walk_packages(sentinel.__path__, "sentinel."):
         if not module.name.endswith("__main__"):
             import_module(module.name)
+    for library in ("boto3", "rich.console"):  # which Sentinel loads only when it needs them
+        import_module(library)
     import_module("sentinel.redaction.token_scanner")._scanner()
     del sys.path[0]  # the repository, which a command does not have on its path
     gc.freeze()

@@ -12,6 +12,7 @@ from tests.live.daemon import SENTINEL
 from tests.rig.agents import Claude, Codex, Gemini
 from tests.rig.layout import HOME
 from tests.rig.more_agents import Copilot, OpenCode1, OpenCode2, Pi, Qwen
+from tests.rig.rule_cache import IN_HOME, copy_rule_cache
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 STORE = HOME / "store"
@@ -24,6 +25,7 @@ class Scene:
         self.machine = machine
         self.connecting = True  # whether a new agent is connected at once
         self._process = None
+        copy_rule_cache(HOME, IN_HOME)
 
     def claude(self, **options):
         return self._made(Claude(self.machine, **options), "claude-code")

@@ -13,6 +13,7 @@ from tests.rig import jail
 from tests.rig.debian import USERS, VENV
 from tests.rig.keeper import kept
 from tests.rig.layout import HOME, SYSTEM_PATH, USER_PATH
+from tests.rig.rule_cache import IN_HOME, IN_VENV, copy_rule_cache
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 
@@ -28,6 +29,8 @@ def booted(folder, wheel):
         )
         shutil.copy(wheel, box / "/wheels")
         box.sh(f"{VENV}/bin/pip install --no-index --no-deps /wheels/{wheel.name}", "dev")
+        copy_rule_cache(box / VENV, IN_VENV)
+        copy_rule_cache(box / "/home/dev", IN_HOME)
         yield box
 
 
