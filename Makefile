@@ -3,6 +3,7 @@ BENCH ?= scan
 SOAK ?= kills power_cuts faults floods fuzz
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLD := $(CURDIR)/.venv-old-sqlite
 # Left out of `make test`: real agents, containers, the replica, long random runs, and the longest of the other files.
 SLOW := $(addprefix tests/,alerts install live replica scope soak stores web test_acceptance.py test_packaging.py \
     $(addprefix agents/test_,listed.py opencode2.py scanning.py shared_ids.py unknown_files.py) \
@@ -22,7 +23,7 @@ FAST := $(addprefix tests/,model stores test_portability.py agents/test_opencode
     ledger/test_round_trip.py $(addprefix memory/test_,check_links.py entries.py gate.py) mirror/test_databases.py \
     redaction/test_redaction.py shell verify/test_bundles.py)
 
-.PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite lint lint-workflows bench soak rules
+.PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite old-sqlite-venv lint lint-workflows bench soak rules
 
 run: $(VENV)/ready
 	$(BIN)/sentinel run $(ARGS)
@@ -44,12 +45,13 @@ test-newest: .venv-newest/venv/ready
 
 # RHEL 9 has SQLite 3.34. Through the .pth file, every process of that environment loads it before Python's own.
 # Binding is lazy, since that build lacks sqlite3_deserialize, which Python names and Sentinel never calls.
-test-old-sqlite: OLD := $(CURDIR)/.venv-old-sqlite
-test-old-sqlite: .venv-old-sqlite/sqlite
+old-sqlite-venv: .venv-old-sqlite/sqlite
 	$(MAKE) $(OLD)/venv/ready VENV=$(OLD)/venv PIP_OPTIONS=--no-compile
 	echo 'import ctypes, os, sys; ctypes.CDLL("$(OLD)/sqlite/lib/libsqlite3.so.0"); sys.setdlopenflags(os.RTLD_LAZY)' \
 	    > "$$($(OLD)/venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/old-sqlite.pth"
 	$(OLD)/venv/bin/python -c 'import sqlite3; assert sqlite3.sqlite_version_info[:2] == (3, 34)'
+
+test-old-sqlite: old-sqlite-venv
 	$(MAKE) test-fast VENV=$(OLD)/venv
 
 .venv-old-sqlite/sqlite:
