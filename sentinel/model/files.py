@@ -16,6 +16,7 @@ NULS = -1  # as the offset of a generation's range: a hole in a sparse file, whi
 LEAST_GAP = 64 << 10  # a shorter hole is sealed and read as data
 _GAP_SHOWN = 4096
 _FEW_RANGES = 16
+_FIRST_BATCH, _LARGEST_BATCH = 16 << 10, 8 << 20  # bytes that are fetched ahead
 
 
 class Location(msgspec.Struct, frozen=True, gc=False):
@@ -261,11 +262,27 @@ class FileHistory:
 
     def read(self, source: StreamBytes, generation: int, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         wanted = self.generations[generation - 1]
-        for offset, length in wanted.pieces(start, wanted.size if end is None else end):
-            if offset == NULS:
-                yield Gap(length) if length >= LEAST_GAP else bytes(length)
-            else:
-                yield from source.stream_bytes(self.stream, offset, length)
+        for batch in _batches(wanted.pieces(start, wanted.size if end is None else end)):
+            # A body is unpacked whole, so ranges that jump between bodies are fetched in the stream's order.
+            stored = sorted({each for each in batch if each[0] != NULS}) if len(batch) > 1 else ()
+            fetched = {each: list(source.stream_bytes(self.stream, *each)) for each in stored}
+            for offset, length in batch:
+                if offset == NULS:
+                    yield Gap(length) if length >= LEAST_GAP else bytes(length)
+                else:
+                    yield from fetched.get((offset, length)) or source.stream_bytes(self.stream, offset, length)
+
+
+def _batches(ranges: Iterable[Range]) -> Iterator[list[Range]]:
+    """Groups short ranges. The first groups are small, since many readers want only a file's beginning."""
+    batch, size, room = list[Range](), 0, _FIRST_BATCH
+    for piece in ranges:
+        if batch and size + piece[1] > room:
+            yield batch
+            batch, size, room = [], 0, min(8 * room, _LARGEST_BATCH)
+        batch.append(piece)
+        size += piece[1]
+    yield batch
 
 
 def merged_ranges(ranges: Iterable[Range]) -> list[Range]:

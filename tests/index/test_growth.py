@@ -5,7 +5,9 @@ import sqlite3
 import sys
 from contextlib import closing
 from dataclasses import replace
+from itertools import groupby
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +18,7 @@ from sentinel.index.witnessed_calls import Witnesses
 from sentinel.index.workplaces import Workplaces
 from sentinel.model.calls import Cause
 from sentinel.model.clock import HOUR, MINUTE, SECOND
+from sentinel.model.files import FileHistory, Location
 from sentinel.model.findings import Severity
 from tests.index.test_blocks import thread_of
 from tests.simulator import lines
@@ -59,6 +62,21 @@ def test_many_rewrites_among_housekeeping_cost_linear_work(first):
         return python_steps(lambda: reconstruct(thread))
 
     assert cost(120) < 4.5 * cost(30)
+
+
+def test_a_shuffled_generation_does_not_unpack_a_body_for_each_record():
+    stream, bodies = Random(0).randbytes(4 << 20), []
+
+    def stream_bytes(_, offset, length):
+        bodies.append(offset >> 20)
+        yield stream[offset : offset + length]
+
+    history, offsets = FileHistory(b"", Location("", "", "")), Random(0).sample(range(0, len(stream), 1024), 4096)
+    for offset in offsets:
+        history.generations[0].extend(offset, 1024)
+    read = b"".join(history.read(SimpleNamespace(stream_bytes=stream_bytes), 1))
+    assert read == b"".join(stream[offset : offset + 1024] for offset in offsets)
+    assert len(list(groupby(bodies))) <= 16
 
 
 def sqlite_steps(fill, work, size):
