@@ -184,6 +184,10 @@ class Record:
     def findings_revised(self, kind: str, since: int) -> list[Finding]:
         return [filed.finding for filed in findings.select(self._db, "kind = ? AND revised >= ?", kind, since)]
 
+    def findings_keyed(self, prefix: str) -> list[Finding]:
+        """Returns the findings whose keys begin with this text, which ends in a colon."""
+        return [filed.finding for filed in findings.select(self._db, "key >= ? AND key < ?", prefix, f"{prefix[:-1]};")]
+
     def has_finding_on(self, agent: str, session: str, kind: str) -> bool:
         query = (
             "SELECT 1 FROM subjects s JOIN findings f ON f.id = finding WHERE agent = ? AND session = ? AND kind = ?"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from hashlib import sha256
 
 from msgspec.structs import replace
@@ -65,8 +65,8 @@ def report_matches(round: Round, matches: Iterable[Match]) -> None:
     for key, tally in tallies.items():
         if tally.places:
             round.report(_finding(round, key, tally))
-    for finding in finder.of_processes:
-        if not finding.sessions and not (finding.key in tallies and tallies[finding.key].places):
+    for finding in round.record.findings_revised(_MATCH, round.horizon.time - DAY):
+        if finding.agent and not finding.sessions and not (finding.key in tallies and tallies[finding.key].places):
             _attribute(round, finding)
 
 
@@ -86,13 +86,13 @@ class _Finder:
     """
 
     def __init__(self, round: Round) -> None:
-        self._record = round.record
+        self._record, self._of_processes = round.record, cache(self._read_of_processes)
 
     def key_for(self, rule: Rule, subject: str, seen: Seen) -> tuple[str, bool]:
         """Returns the key of the event's finding, and whether that has already counted the event as a shell."""
         prefix = f"rule:{rule.name}:"
         key = prefix + _digest(subject)
-        others = [each for each in self.of_processes if each.key.startswith(prefix) and each.key != key]
+        others = [each for each in self._of_processes(prefix) if each.key != key]
         for finding in others:
             if seen.event.source == "transcript" and self._has_shell(finding, seen):
                 return finding.key, True
@@ -109,9 +109,8 @@ class _Finder:
         shells = (each for each in launches if each.command == command and each.entry in finding.evidence)
         return any((self._record.claims.call_for(each, SLACK) or [None])[0] == event.call for each in shells)
 
-    @cached_property
-    def of_processes(self) -> list[Finding]:
-        return [each for each in self._record.findings_revised(_MATCH, 0) if each.actor and each.agent]
+    def _read_of_processes(self, prefix: str) -> list[Finding]:
+        return [each for each in self._record.findings_keyed(prefix) if each.actor and each.agent]
 
 
 def _finding(round: Round, key: str, tally: _Tally) -> Finding:
