@@ -137,7 +137,7 @@ def _responses(content: object, time: int | None, history: History) -> Iterator[
 
 
 def _patch(patch: Json, history: History) -> Iterator[Event]:
-    before, unquoted = list(history.messages), []
+    unquoted = []
     for update in (patch, *as_objects(patch.get("updates"))):
         if not (identity := as_text(update.get("id"))):
             continue
@@ -152,7 +152,10 @@ def _patch(patch: Json, history: History) -> Iterator[Event]:
                 calls.statuses_of(calls.response_to(call, entry.get("result"))),
             ):
                 yield Withdrawal((call,), None)
-    history.remove(as_texts(patch.get("removeIds")))
+    removed = as_texts(patch.get("removeIds"))
+    before = list(history.messages) if removed or unquoted else []  # or each update would go through all messages
+    if removed:
+        history.remove(removed)
     yield from history.judge(before, unquoted)
 
 
