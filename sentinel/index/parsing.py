@@ -5,7 +5,7 @@ import json
 import posixpath
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
@@ -30,6 +30,7 @@ from sentinel.model.text import shorten
 MAX_LINKS = 500_000
 _TIMED_RECORDS = 8  # the last ones of each piece, which are asked for their time
 _CLOCK_SKEW = MINUTE
+_SHORT_COPY = 64 << 10
 _LARGEST_APPEND = 256 << 10
 _HEAD = 1 << 20  # a transcript names its folder within that many bytes
 _RECORD_BYTES = 256  # a record takes as long to parse as that many more of its bytes do
@@ -168,7 +169,10 @@ class Parser:
         cursor = self._cursor(step.generation)
         match step.change:
             case Change.GROWN:
-                self._grow(file, parsed, cursor, entry, most)
+                # A reordered file is copied from its last generation a record at a time.
+                is_short_copy = entry.kind == Kind.FILE and step.size - cursor.fed < _SHORT_COPY
+                with self._ledger.jumping() if is_short_copy else nullcontext():
+                    self._grow(file, parsed, cursor, entry, most)
             case Change.SETTLED:
                 if (file.place.document and cursor.fed < step.size) or self.has_to_decode(file, step):
                     self._parse_whole(file, parsed, most, final=True)

@@ -28,6 +28,7 @@ from sentinel.system.sqlite_files import READ_ERRORS, read_only
 
 _CACHED_CHAINS = 64
 _CACHED_BYTES = 4 << 20
+_CACHED_LARGE = 8  # bodies, of at most 1 MiB
 _ITEM_SIZE = 160  # what Python adds to each cached body
 _PAGE, _SHORT_PAGE = 512, 64
 _AHEAD = 6
@@ -118,6 +119,8 @@ class Reader:
         self._last: tuple[int, bytes] = (-1, b"")
         self._small: OrderedDict[int, bytes] = OrderedDict()
         self._small_size = 0
+        self._large: OrderedDict[int, bytes] = OrderedDict()
+        self._keeps_large = False
         self.erasures = Erasures(self._erasures_after)
 
     @classmethod
@@ -322,6 +325,7 @@ class Reader:
     def forget_bodies(self) -> None:
         self._chains.clear()
         self._small.clear()
+        self._large.clear()
         self._small_size = 0
         self._last = (-1, b"")
 
@@ -384,12 +388,26 @@ class Reader:
 
     def _data(self, number: int) -> bytes | None:
         """Returns a body, caching small ones, since each generation of a rewritten file reads them again."""
-        if number in self._small and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
-            return self._small[number]
+        known = self._small.get(number) or self._large.get(number)
+        if known and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
+            return known
         body = self.original(number)
         if body is not None:
             self._remember(number, body)
+            if self._keeps_large and len(body) >= WINDOW:
+                self._large[number] = body
+                if len(self._large) > _CACHED_LARGE:
+                    self._large.popitem(last=False)
         return body
+
+    @contextmanager
+    def jumping(self) -> Iterator[None]:
+        """Caches large bodies too, for a caller that takes a few bytes from one and then from another."""
+        self._keeps_large = True
+        try:
+            yield
+        finally:
+            self._keeps_large = False
 
     def _remember(self, number: int, body: bytes) -> None:
         if len(body) < WINDOW and number not in self._small:
