@@ -7,15 +7,10 @@ from types import MappingProxyType
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Place, Role
-from sentinel.agents.base import Memory as Memory
 from sentinel.agents.claude_code import housekeeping, records, reports
-from sentinel.agents.contents import Contents as Contents
 from sentinel.agents.fields import Json, as_text, basename, is_runtime, script_of
-from sentinel.agents.fields import as_object as as_object
 from sentinel.agents.loading import Imports, IndexLimit, Instructions, OwnMemory, PromptHook, Setting
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, in_dashed_folder
-from sentinel.model.calls import Event as Event
-from sentinel.model.calls import Says as Says
 from sentinel.shell.syntax import WORD, unquote
 from sentinel.shell.wrappers import POSIX_SHELL
 
