@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from sentinel.detect.calls import clusters, witnessed
+from sentinel.detect.calls import clusters, verdicts, witnessed
+from sentinel.detect.calls.reconcile import reconcile
 from sentinel.detect.judge import judge
 from sentinel.index import round as rounds
 from sentinel.index import schema
@@ -14,6 +15,7 @@ from sentinel.index.builder import Builder
 from sentinel.index.processes import Lineage
 from sentinel.index.record import Record
 from sentinel.index.rulings import decode_verdict
+from sentinel.index.shell_calls import Claims
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -22,6 +24,7 @@ from sentinel.model.entries import Kind
 from sentinel.model.runs import Horizon
 from sentinel.model.witness import Listening
 from sentinel.system.number_set import NumberSet
+from sentinel.system.sqlite_files import read_only
 from tests.detect.test_witnessed import Reporting
 from tests.staging import UID, Stage, wrapper
 
@@ -130,3 +133,22 @@ def test_a_number_set_holds_what_was_added(step):
     for number in added:
         numbers.add(number)
     assert {number for number in candidates if number in numbers} == added
+
+
+def test_a_command_that_is_run_again_and_again_has_only_its_latest_calls_judged(sentinel, home, monkeypatch):
+    stage, judged, on_paired = Stage(home), [], verdicts.on_paired
+    agent = stage.agent()
+    for _ in range(20):
+        agent.call("make")
+    latest = int(stage.now * clock.SECOND)
+    assert stage.verdicts(sentinel) == ["confirmed"] * 20
+
+    def counted(call, *arguments, **options):
+        judged.append(call.number)
+        return on_paired(call, *arguments, **options)
+
+    monkeypatch.setattr(verdicts, "on_paired", counted)
+    monkeypatch.setattr(Claims, "changed_times", lambda *_: [(latest, latest)])
+    with closing(Reader.open(sentinel.store)) as ledger, closing(read_only(sentinel.store / schema.FILE_NAME)) as db:
+        reconcile(round := rounds.Round(Record(db, ledger), 0, Horizon(ledger.size(), clock.now(), True), None))
+    assert (judged, round.drafts) == ([19, 20], [])

@@ -80,6 +80,8 @@ class _Sweep:
         contested = _contested(cluster, pairs, processes) if shared else set()
         for call, shell in pairs.items():
             tied = not shared or shell.process in processes.of(call)
+            if call not in contested and self._stands(call, shell, tied):
+                continue
             judgement = verdicts.on_paired(call, shell, round.record, processes, tied=tied, contested=call in contested)
             _seal(round, call, judgement)
         if len(pairs) < len(cluster.calls):
@@ -87,6 +89,13 @@ class _Sweep:
         if len(pairs) < len(cluster.shells):
             used = set(pairs.values())
             self._spare += [shell for shell in cluster.shells if shell not in used]
+
+    def _stands(self, call: ShellCall, shell: Shell, tied: bool) -> bool:
+        """Whether a confirmed call is here only since its command was run again, and still has the same shell."""
+        if not call.ruled or window(call)[1] >= self._start:
+            return False
+        verdict, _, launch, was_tied = call.ruled
+        return (verdict, launch, was_tied) == (Verdict.CONFIRMED, shell.launch.key, tied)
 
     def _settle(self, until: int) -> None:
         """Judges the unpaired calls and shells that nothing from the time `until` onward can affect."""
