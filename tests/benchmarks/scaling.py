@@ -506,7 +506,7 @@ def database_rows(world, size):
         db.executescript("DELETE FROM part WHERE id LIKE '%1'; DELETE FROM message WHERE id LIKE '%1'")
 
 
-@growth(30, (*TELLING, "agent-settings"))
+@growth(8, (*TELLING, "agent-settings"))
 def settings_versions(world, size):
     """The agent's hooks and its retention are changed again and again."""
     world.sessions(1)
