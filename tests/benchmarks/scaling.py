@@ -506,15 +506,14 @@ def database_rows(world, size):
         db.executescript("DELETE FROM part WHERE id LIKE '%1'; DELETE FROM message WHERE id LIKE '%1'")
 
 
-@growth(8, (*TELLING, "agent-settings"))
+@growth(5, (*TELLING, "agent-settings"))
 def settings_versions(world, size):
     """The agent's hooks and its retention are changed again and again."""
     world.sessions(1)
-    with world.daemon():
-        for number in range(size):
-            hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"echo {number}"}]}]}
-            world.home.replace(".claude/settings.json", lines({"cleanupPeriodDays": number + 1, "hooks": hooks}))
-            list(client.ask(world.store, Scan()))
+    for number in range(size):
+        hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"echo {number}"}]}]}
+        world.home.replace(".claude/settings.json", lines({"cleanupPeriodDays": number + 1, "hooks": hooks}))
+        world.scan(None)
 
 
 @growth(100, OF_MEMORY)
