@@ -11,7 +11,7 @@ import pytest
 
 from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.host import schedules
-from sentinel.host.processes import Processes
+from sentinel.host.processes import read_script
 from sentinel.model.host import Process
 from sentinel.model.runs import Base
 from tests.needs import need_program, need_root
@@ -183,7 +183,7 @@ def test_a_process_s_file_of_variables_is_not_its_script(home):
     home.write(".env", b"KEY=HIDDEN")
     home.write("tidy.js", b"tidy()")
     argv = ["node", "--env-file", ".env", "tidy.js"]
-    assert Processes(home.owner, lambda *_: False)._script(argv, str(home.path)) == "tidy()"
+    assert read_script(argv, str(home.path), home.owner) == b"tidy()"
 
 
 def test_a_crontab_and_an_at_job_are_read_without_the_environment(home, monkeypatch):
