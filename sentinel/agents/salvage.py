@@ -1,11 +1,17 @@
 """Recovers the whole records of a line that does not parse as one."""
 
 import json
+import math
 import re
 
 from sentinel.model.text import to_text
 
-_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_DECODER = json.JSONDecoder(  # a number that is out of range becomes null, so that it cannot hide its record
+    strict=False,
+    parse_constant=lambda _: None,
+    parse_float=lambda text: float(text) if math.isfinite(float(text)) else None,
+    parse_int=lambda text: int(text) if len(text) <= 4000 else None,
+)
 _START = re.compile(r'\{\s*"')
 _BETWEEN = re.compile(r"[\s\0\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -33,6 +33,11 @@ def test_other_line_ends_and_byte_order_marks_are_no_damage(line):
     assert salvage(line) == ([A, B], None)
 
 
+@pytest.mark.parametrize("number", [b"1e999", b"-1e999", b"NaN", b"1" * 5000], ids=lambda each: each[:6])
+def test_a_number_out_of_range_does_not_hide_its_record(number):
+    assert salvage(b'{"n": %b, "m": 1.5}' % number) == ([b'{"n": null, "m": 1.5}'], None)
+
+
 def test_a_lone_surrogate_is_replaced():
     (record,), _ = salvage(rb'{"text": "a\ud83d"}')
     assert json.loads(record) == {"text": "a\ufffd"}
