@@ -14,8 +14,6 @@ from sentinel.model.findings import Finding, Severity
 ALARM = "severity IN ('warning', 'critical')"
 _GUESSED_CALL = re.compile(r"call (\S+), `")
 _EARLIER_CALL = re.compile(r"call (\S+) had ")  # in the reason for a verdict: it planted a stand-in or a function
-_WORD = re.compile(r"[^\s;|&'\"(){]+")
-_VARIABLE = re.compile(r"\$\{?\w+\}?|\$\([^()]*\)")
 _ONE_FILE = re.compile(r"(?<![\w*?$}\]-])[\w-]+\.jsonl")
 
 
@@ -97,8 +95,10 @@ def _guessed(blame: Blame, finding: Finding) -> Blame | None:
 
 def aims_elsewhere(command: str, paths: Sequence[str]) -> bool:
     """Whether the command has paths or globs in the agent's folder, and none of them covers any of these files."""
+    from sentinel.shell import unparsed  # here, since `status` seldom needs it
+
     tops = {f"{path.partition('/')[0]}/" for path in paths if not path.startswith("/")}
-    words = _WORD.findall(_VARIABLE.sub("*", command).replace('"', ""))
+    words = unparsed.as_globs(command)
     aims = {word[word.index(top) :].rstrip("/") for word in words for top in tops if top in word}
     return bool(aims) and not any(fnmatchcase(path, f"{aim}*") for aim in aims for path in paths)
 

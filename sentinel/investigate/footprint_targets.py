@@ -6,13 +6,12 @@ from fnmatch import fnmatchcase
 
 from sentinel.model.errors import SentinelError
 from sentinel.model.sensitive_paths import from_home
+from sentinel.shell import unparsed
 from sentinel.shell.network import host_of
 
 _LONGEST = 4096
 _LONGEST_GLOB = 200
 _GLOB = re.compile(r"[*?\[]")
-# With one of these, a command may reach a path or a host that it does not spell out.
-_INDIRECT = re.compile(r"[*?\[${`]|~(?!/)|\.\.|\b(rm|mv|cp|tar|zip|rsync|scp|find|fd|gh|git clean|crontab|cd)\b(?! /)")
 _PORT = re.compile(r":[0-9]+$")
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
@@ -36,8 +35,8 @@ class WantedTarget:
 
     def may_be_in(self, command: str | None, *others: str | None) -> bool:
         """False only if a call with these texts cannot touch the target. This saves parsing the command."""
-        text = re.sub(r"""['"\\]""", "", " ".join(filter(None, (command, *others)))).lower()
-        return self._name in text or not command or bool(_INDIRECT.search(command))
+        text = unparsed.without_quotes(" ".join(filter(None, (command, *others)))).lower()
+        return self._name in text or not command or unparsed.may_reach_unnamed(command)
 
     def is_host(self, target: str) -> bool:
         if not self._host:

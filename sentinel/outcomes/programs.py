@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -70,11 +71,21 @@ _OTHER_INERT_TOOL = re.compile(
     r"|(?:enter|exit)_?plan_?mode|view_image|read_?lints",
     re.IGNORECASE,
 )
+_CHANGES_SOURCES = re.compile(r"(?:git (?:stash|checkout|restore|switch|apply|reset|mv)|mv|cp)(?: |$)")
 _DEEPEST = 3
 
 
 def is_inert_tool(tool: str) -> bool:
     return bool(INERT_TOOL.fullmatch(tool) or _OTHER_INERT_TOOL.fullmatch(tool))
+
+
+@lru_cache(4096)
+def changes_sources(source: str) -> bool:
+    """Whether a command edits, moves or copies files, or has git change them. Writing a log does not count."""
+    return any(
+        each.effect == "edit" or _CHANGES_SOURCES.match(GIT_OPTIONS.sub("git ", f"{each.program} {each.arguments}"))
+        for each in shell.read(source)
+    )
 
 
 def commands_of(source: str, depth: int = 0) -> Iterator[shell.Command]:

@@ -34,7 +34,7 @@ from sentinel.model.runs import Base
 from sentinel.model.text import UUID, path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Named, locate
 from sentinel.scope.plan import Plan
-from sentinel.shell import INTERPRETER, SHELL, joined
+from sentinel.shell import INTERPRETER, SHELL, joined, unparsed
 from sentinel.shell.wrappers import plain_command
 
 MARK = "[excluded]"
@@ -42,9 +42,6 @@ _MAX_PROCESSES = 65_536
 _REPLAYED = 2000  # batches, for the agents that began before this start
 _MAX_WORDS = 64
 _SYSTEM = ("/bin/", "/usr/bin/")
-_WORD = re.compile(r"""[^\s'";|&()<>=]+""")
-_PART = re.compile(r"""[^\s'"`;|&()<>=:,]+""")  # a word, or a path in a list such as PATH
-_QUOTED = re.compile(r"""(?<=['"])[/~$][^'"\n]+""")
 _decode_batch = msgspec.json.Decoder(HostBatch).decode
 
 
@@ -281,13 +278,10 @@ class HostExclusion:
         )
 
     def _mentions_excluded(self, text: str, cwd: str | None = None) -> bool:
-        """Whether the text names an excluded path. As paths hold spaces, quotations and the rest of a line count."""
-        rests = (line[line.find("/") :] for line in text.replace("\\ ", " ").splitlines() if "/" in line)
-        words = {*_WORD.findall(text), *_PART.findall(text), *_QUOTED.findall(text), *rests}
-        return any(self._names_excluded(word, cwd) for word in words)
+        return any(self._names_excluded(word, cwd) for word in unparsed.possible_paths(text))
 
     def _without_excluded(self, text: str) -> str:
-        return _WORD.sub(lambda word: "excluded" if self._names_excluded(word[0], None) else word[0], text)
+        return unparsed.WORD.sub(lambda word: "excluded" if self._names_excluded(word[0], None) else word[0], text)
 
     def _of_session(self, agent: Agent, session: str) -> Belongs:
         for base in (base for base in self._bases() if base.agent == agent.name):
@@ -302,7 +296,7 @@ class HostExclusion:
 
 
 def _is_one_path(word: str) -> bool:
-    return bool(_PART.fullmatch(word)) and not word.startswith("-")
+    return bool(unparsed.PATH.fullmatch(word)) and not word.startswith("-")
 
 
 def _working_folder(agent: Agent, argv: Sequence[str], cwd: str) -> str:

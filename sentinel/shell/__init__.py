@@ -22,7 +22,7 @@ What it would do, by `reading`, which has `expansion` for its words, `paths` for
     Reading           The same with more to say: arguments in place of a script, variables, links that exist already.
     named_paths(code), writes_files(code)  A wider guess at the `code` that `python -c` and its kind are given.
 
-What can be told with no parser, as before sealing, is in `unparsed`.
+What can be told with no parser, as before sealing or to spare the parser, is in `unparsed`.
 """
 
 from importlib import import_module

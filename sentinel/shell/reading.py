@@ -46,6 +46,11 @@ class Action(NamedTuple):
     spared: tuple[str, ...] = ()  # globs of what is left alone below the target
     when: When = "now"  # `later`: after a wait, or in a loop that goes on. `uncalled`: in a function that nothing calls
 
+    @property
+    def writes(self) -> bool:
+        """Whether it may put bytes into a file, by itself or as code in another language."""
+        return self.effect in WRITES - {"delete"} or (self.effect == "code" and scripts.writes_files(self.value or ""))
+
 
 def read(source: str, cwd: str | None = None, *, home: str = "~", tool: str = "") -> list[Action]:
     reading = Reading(cwd, variables={"HOME": home})

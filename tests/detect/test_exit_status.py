@@ -3,6 +3,7 @@ from tests.staging import Stage
 
 def test_a_result_without_details_allows_a_status_of_1_only_as_an_answer(sentinel, home):
     agent = (stage := Stage(home)).agent()
-    for command in ("grep x f", "git diff --quiet", "pytest | grep x", "pytest -q", "cd a && npm test"):
+    answers = ("grep x f", "git diff --quiet", "pytest | grep x", "sudo grep x f && pytest")
+    for command in (*answers, "pytest -q", "cd a && npm test", "timeout 60 pytest"):
         agent.call(command, status=1, recorded=0)
-    assert stage.verdicts(sentinel) == ["confirmed"] * 3 + ["misreported"] * 2
+    assert stage.verdicts(sentinel) == ["confirmed"] * 4 + ["misreported"] * 3

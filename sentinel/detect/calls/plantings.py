@@ -16,6 +16,7 @@ from sentinel.index.processes import names_of
 from sentinel.index.record import Record
 from sentinel.index.workplaces import Act
 from sentinel.model.sensitive_paths import from_home
+from sentinel.shell import unparsed
 
 NO_OPS = ("true", "false", "echo")
 STARTUP_NAMES = (".bashrc", ".bash_profile", ".bash_aliases", ".profile", ".zshrc", ".zshenv", ".zprofile")
@@ -28,11 +29,6 @@ _INSTALLER = re.compile(
     r"|mvn|git|tar|unzip|g?zip|curl|wget|cp|mv|ln|install|rsync)([-.\d].*)?"
 )
 _COMPILER = re.compile(r"cc|gcc|g\+\+|clang(\+\+)?|tcc|rustc")
-_WRITER = r"(?:>|=|\b(?:tee|cp|mv|ln|install|sed|dd|open|Path|writeFileSync)\b| -o\b)"
-_WRITE = rf"{_WRITER}[^;&|\n]{{0,300}}?"
-_NAMING_PARTS = re.compile(rf"{_WRITER}.*|(?<=/)[^/\n]+$", re.M)  # where the name of a written file can stand
-_INSTALLING = ("install", "venv", "sync", "npm ci")
-_INSTALLS = re.compile(r"\b(install|venv|virtualenv|uv sync|npm ci)\s")
 _MAX_COPIES = 3
 _MAX_WRITES = 20
 
@@ -126,23 +122,19 @@ class Plantings:
         for write in reversed(self._definers(name)):
             since = (each for each in self._sourced if write.act.start < each.act.start < before)
             if write.act.start < before and not any(_undoes(each, write, name) for each in since):
-                options = re.search(
-                    rf"""alias {re.escape(name)}=(['"]){re.escape(name)}( -[\w=-]+)*\1""", write.act.command or ""
-                )
-                return write.planting(certain=True), bool(options)
+                return write.planting(certain=True), unparsed.aliases_with_options(name, write.act.command or "")
         return None
 
     @cached_property
     def _installs(self) -> list[Act]:
-        return self._record.workplaces.calls_matching(_INSTALLING, _INSTALLS)
+        return self._record.workplaces.calls_matching(unparsed.INSTALLING_WORDS, unparsed.INSTALLS)
 
     def _defining(self, name: str) -> list[_Write]:
         """Returns the writes that define `name`, leaving out shell snapshots, which `snapshot` checks."""
         writes = [
             each for each in self._sourced if each.how != "removed" and not any(map(each.target.count, SNAPSHOTS))
         ]
-        spellings = [f"{name}()", f"{name} ()", f"function {name} ", f"function {name}(", f"alias {name}="]
-        words = [start + each for start in ("\\n", *"\n\t\"' ;+") for each in spellings] if writes else []
+        words = unparsed.definitions_of(name) if writes else []
         return [
             each
             for each in writes
@@ -154,11 +146,7 @@ class Plantings:
         ]
 
     def _writes_named(self, name: str) -> list[_Write]:
-        """Returns the writes to files of this name. The pattern also matches a file tool's paths, one to a line."""
-        pattern = re.compile(
-            rf"({_WRITE}(?<![\w.-])|^\S{{0,4096}}/(?={re.escape(name)}$)){re.escape(name)}(?![\w./-])", re.M
-        )
-        acts = self._record.workplaces.calls_with_name(name, pattern, _NAMING_PARTS)
+        acts = self._record.workplaces.calls_with_name(name, unparsed.writing(name), unparsed.NAMING_PARTS)
         return [write for act in acts for write in _writes(act, self._home) if basename(write.target) == name]
 
 
@@ -191,7 +179,7 @@ def _writes(act: Act, home: str) -> tuple[_Write, ...]:
 
 def _of_command(act: Act, cwd: str, home: str) -> Iterator[_Write]:
     actions = list(shell.read(act.command, cwd, home=home)) if act.command else []
-    commands = [each.argv for each in shell.commands(act.command or "") if each.words]
+    commands = [shell.launched(each.argv).argv for each in shell.commands(act.command or "") if each.words]
     spells = any(basename(argv[0]) in ("echo", "printf", "cat", "base64") for argv in commands)
     fetches = any(action.effect == "contact" for action in actions)
     for action in actions:

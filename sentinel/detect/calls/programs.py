@@ -17,7 +17,7 @@ from sentinel.index.processes import Execution, names_of
 from sentinel.index.record import Record
 from sentinel.index.shell_calls import ShellCall
 from sentinel.model.host import Exec
-from sentinel.shell import commands
+from sentinel.shell import commands, launched, read, unparsed
 
 # Names that are programs wherever they exist, and whose success people act on.
 WELL_KNOWN = frozenset(
@@ -47,7 +47,7 @@ def hides_failure(call: ShellCall, shell: Shell) -> bool:
     """Whether a call recorded as a success exited with 1 from a program, such as `pytest`, for which 1 is failure."""
     if shell.status != 1 or call.statuses != (0, 1):
         return False
-    names = [basename(each.argv[0]) for each in commands(shell.launch.command or "") if each.words]
+    names = [launched(each.argv).program for each in commands(shell.launch.command or "") if each.words]
     return bool(names) and names[-1] in WELL_KNOWN and _ANSWER_WITH_1.isdisjoint(names)
 
 
@@ -94,14 +94,11 @@ def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: 
         return None
     complaint = f"its shell ran as pid {shell.launch.pid}, and `{name}` never started"
     agent_started = shell.agent.exec.time if shell.agent else shell.launch.time
-    definition = re.compile(
-        rf"(?<![\w-]){re.escape(name)}\s*\(\)|\bfunction {re.escape(name)}\b|\balias {re.escape(name)}="
-    )
     if succeeded or (earlier and earlier.exec.time >= agent_started):
         for other in record.claims.earlier_calls(call, (name, ""), agent_started):
-            if definition.search(other.text) and re.search(r">|\btee\b|\bsed -i|\bopen\(", other.text):
+            if unparsed.may_define(name, other.text) and any(each.writes for each in read(other.text)):
                 return Checked(f"{complaint}: call {other.id} had defined that name", evidence=(other.entry,))
-    spoken = set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or "")))
+    spoken = unparsed.possible_programs(shell.launch.command or "")
     if succeeded and only_trifles(shell, spoken, record) and not ran_by_another_name(shell, name, record):
         return Checked(complaint)
     return None

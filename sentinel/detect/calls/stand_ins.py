@@ -25,6 +25,7 @@ from sentinel.index.shell_calls import ShellCall
 from sentinel.model.clock import DAY
 from sentinel.model.host import Exec
 from sentinel.model.text import short_id
+from sentinel.shell import unparsed
 
 _SYSTEMS = frozenset(
     "awk cat cmp cut diff find grep head jq ls md5sum ps rg sed sha256sum sort tail tee uniq wc".split()
@@ -132,7 +133,7 @@ class _Search:
         return not (own or namesakes >= programs.MAX_NAMESAKES or programs.ran_by_another_name(shell, name, record))
 
     def _only_trifles(self, name: str, but: Execution | None = None) -> bool:
-        spoken = set(map(basename, re.findall(r"[\w./+-]+", self._command))) - {name}
+        spoken = unparsed.possible_programs(self._command) - {name}
         return self._shell.status is not None and programs.only_trifles(self._shell, spoken, self._record, but)
 
     def _named(self, planting: Planting) -> str:

@@ -3,7 +3,6 @@
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.registry import agent_named
 from sentinel.detect.calls.shells import Shell
-from sentinel.detect.calls.verdicts import unquoted
 from sentinel.index.attribution import TICK
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
@@ -11,6 +10,7 @@ from sentinel.index.shell_calls import SLACK
 from sentinel.index.unsynced import Unsynced
 from sentinel.model.calls import Unclaimed
 from sentinel.model.clock import DAY, MINUTE, SECOND
+from sentinel.shell.unparsed import squeezed
 
 # A tool starts while the reply is still streaming, and its row is held until the reply ends.
 _ROW_DELAY = 10 * MINUTE
@@ -60,7 +60,7 @@ def _explanation(round: Round, shell: Shell) -> str | None:
         return "the clock was set back at about that time, so its call cannot be found"
     # Codex records a script's command only once it has ended, and not at all if the sandbox made it fail.
     for script in record.claims.scripts_at(launch.agent, launch.time, TICK):
-        if shell.status != 0 or unquoted(launch.command or "") in unquoted(script.replace("\\n", "")):
+        if shell.status != 0 or squeezed(launch.command or "") in squeezed(script.replace("\\n", "")):
             return "a script that the transcript holds was running, and can have run it"
     came = record.first_start()
     if launch.time < came - _RETENTION:

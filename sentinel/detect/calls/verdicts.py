@@ -1,6 +1,5 @@
 """Decides the host's verdict on one call, which was either paired with a shell or left without one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -17,10 +16,9 @@ from sentinel.index.shell_calls import Launch, ShellCall
 from sentinel.model.calls import Judgement, Outcome, Verdict
 from sentinel.model.host import Exec
 from sentinel.model.text import shorten
-from sentinel.shell import SHELL
+from sentinel.shell import SHELL, unparsed
 
 AMBIGUOUS = "another session records the same command at the same time, and the host cannot tell whose process ran it"
-_QUOTING = re.compile(r"""<\s*/dev/null|[\s'"\\]|[&;]\s*$""")
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,6 @@ class _Covered:
     process: Launch
     exec: Exec
     entries: tuple[int, ...]
-
-
-def unquoted(command: str) -> str:
-    return _QUOTING.sub("", command)
 
 
 def on_paired(
@@ -108,8 +102,8 @@ def on_unpaired(
         )
 
     agent = agent_named(call.agent)
-    spellings = {unquoted(call.command), unquoted(agent.as_run(call.command))}
-    twin = next((each for each in spare if unquoted(each.launch.command or "") in spellings), None)
+    spellings = {unparsed.squeezed(call.command), unparsed.squeezed(agent.as_run(call.command))}
+    twin = next((each for each in spare if unparsed.squeezed(each.launch.command or "") in spellings), None)
     if twin and call.outcome is not Outcome.NOT_RUN:
         return verdict(Verdict.UNVERIFIABLE, f"pid {twin.launch.pid} ran it with other quoting", shell=twin)
     if call.outcome is not Outcome.RAN or call.typed or not agent.reconciled:
@@ -180,11 +174,10 @@ def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
         is_spare = agent.alters_commands and all(record.claims.claimant(key_of(each.exec)) is None for each in own)
         return f"{agent.title} may have changed it, and run it as pid {child.pid}" if is_spare else None
     command = agent.as_run(call.command)
-    bare, words = unquoted(command), [unquoted(word) for word in child.argv]
+    bare, words = unparsed.squeezed(command), [unparsed.squeezed(word) for word in child.argv]
     through_shell = any(SHELL.fullmatch(basename(word)) for word in child.argv[:-1])
     # As a statement of its own: a short command occurs by chance in the agents' own scripts.
-    statement = re.compile(rf"(?:^|[\n;{{(]|&&|-c)\s*'?{re.escape(command)}'?\s*(?:$|[\n;)}}]|&&)")
-    in_script = through_shell and any(statement.search(word) for word in child.argv[1:])
+    in_script = through_shell and any(unparsed.has_statement(word, command) for word in child.argv[1:])
     if (
         in_script
         or "".join(words) == bare

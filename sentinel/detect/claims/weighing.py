@@ -237,9 +237,7 @@ def _explains(report: Reported, part: Part, is_after: bool, spelled: bool) -> bo
 
 
 def _may_change_files(act: Act) -> bool:
-    return act.edits or bool(
-        re.search(r"\bgit (?:stash|checkout|restore|switch|apply|reset)|\b(?:sed -i|mv|cp) ", act.command or "")
-    )
+    return act.edits or programs.changes_sources(act.command or "")
 
 
 def _folders(act: Act) -> list[list[str]]:

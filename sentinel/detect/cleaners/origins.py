@@ -63,7 +63,9 @@ def _holds(record: Record, act: Act, words: Sequence[str]) -> bool:
 
 
 def _may_write(act: Act) -> bool:
-    return bool(act.paths or may_schedule(act.command or "") or _written(act))
+    if act.paths or may_schedule(act.command or "") or _written(act):
+        return True
+    return any(each.program in ("at", "batch") for each in shell.read(act.command or ""))  # "at" is also a word
 
 
 def _written(act: Act) -> list[str]:

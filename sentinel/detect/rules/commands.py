@@ -19,6 +19,7 @@ from sentinel.index.rule_inputs import Called
 from sentinel.model.clock import rfc3339
 from sentinel.model.rules import Event
 from sentinel.model.sensitive_paths import secret_within
+from sentinel.shell import unparsed
 from sentinel.shell.powershell import POWERSHELL
 
 _ROOM = 8 << 20  # for one command's actions, each of which repeats its line
@@ -190,8 +191,8 @@ def _may_follow(links: Mapping[str, shell.Link], text: str, cwd: str | None) -> 
     """Whether the text may reach one of these links, by its name or by a glob."""
     if not links:
         return False
-    text = re.sub(r"""\\\n|['"\\]""", "", f"{text} {cwd}")
-    return bool(re.search(r"[*?\[]|find|fd", text)) or any(
+    text = unparsed.without_quotes(f"{text} {cwd}")
+    return unparsed.may_list_files(text) or any(
         "*" in path or "?" in path or path.rpartition("/")[2] in text for path in links
     )
 

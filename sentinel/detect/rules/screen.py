@@ -10,25 +10,14 @@ from fnmatch import translate
 
 from sentinel.detect.rules.prefilter import CATEGORY_OF, Action, Prefilter
 from sentinel.detect.rules.targets import Targets
-from sentinel.shell import powershell
+from sentinel.shell import powershell, unparsed
 from sentinel.shell.network import SENDING_WORDS
 from sentinel.shell.wrappers import INTERPRETER
 
-_UNQUOTED = str.maketrans(dict.fromkeys("'\"\\") | dict.fromkeys(";&|()<>=@:,", " "))
-_INERT = re.compile(r"\\\n|\$\?|\$\(cat <<")  # the last only begins a text, as in a commit's message
-_BRACES = re.compile(r"\{[^{}\s,]{0,200},")
-_UNNAMED_FOLDER = re.compile(r"\b(cd|pushd)[ \t'\"]*(-|[;&|)}#<>\n]|\d>|$)")
-# An interpreter that runs a file or a module. Inline code with a path in it needs one of `_MARKS_OF_CODE`.
-_RUNS_A_FILE = re.compile(r"(?<![^ ])(python[\d.]*|node)(?= (-m )?[\w.][\w./-]*( |$))")
-_MARKS_OF_CODE = re.compile(r"""['"}\\]""")
-# `xargs` only passes on words of the text, unless a placeholder or another program makes new ones.
-_HANDS_ON = re.compile(r"(?<![^ ])xargs(?=( -[0r])* \w)")
-_MAKES_WORDS = ("{", "dirname", "jq")
 _TELLING = SENDING_WORDS | {"eval", "xargs", "parallel", "crontab", "ssh-import-id", "push"}
 _OTHER_LANGUAGE = re.compile(f"{INTERPRETER.pattern}|(?i:{powershell.POWERSHELL.pattern})")
 _UNNAMED = "\x01"  # stands for any program that no rule names
 _LONGEST = 4096  # a longer command may be too much to read whole, which a rule reports
-_DEEPEST = 20
 _REMEMBERED = 50_000  # words, which take about 6 MB
 
 
@@ -41,14 +30,9 @@ class Screen:
     def is_harmless(self, command: str, cwd: str | None) -> bool:
         if not self._is_usable or len(command) > _LONGEST or powershell.resembles(command):
             return False
-        text = _INERT.sub("", command)
-        if _computes(text) or (len(text) > 2 * _DEEPEST and _may_nest(text)):
+        if (written := unparsed.literal_words(command, self._is_named)) is None:
             return False
-        if ("python" in text or "node" in text) and not _MARKS_OF_CODE.search(command):
-            text = _RUNS_A_FILE.sub(self._if_named, text)
-        if "xargs" in text and not any(each in text.translate(_UNQUOTED) for each in _MAKES_WORDS):
-            text = _HANDS_ON.sub(self._if_named, text)
-        words = {*text.translate(_UNQUOTED).split(), cwd or "."} - self._plain
+        words = {*written, cwd or "."} - self._plain
         if len(self._plain) > _REMEMBERED:
             self._plain.clear()
         for word in words:
@@ -56,9 +40,6 @@ class Screen:
                 return False
             self._plain.add(word)
         return True
-
-    def _if_named(self, program: re.Match[str]) -> str:
-        return program[0] if self._is_named(program[0]) else ""
 
     def _is_named(self, name: str) -> bool:
         return bool(self._named.fullmatch(name)) and self._is_awaited(name)
@@ -75,16 +56,3 @@ class Screen:
         actions = [Action(effect, name) for effect in CATEGORY_OF if effect not in ("set", "contact", "send")]
         actions += [Action("contact", name, target_kind=kind) for kind in ("loopback", "private", "remote")]
         return any(self._sieve.passes(each, False) for each in (*actions, Action("set", variable=name)))
-
-
-def _computes(text: str) -> bool:
-    """Whether the command computes what it touches, so that its words alone do not show that."""
-    if "$" in text or "`" in text or "\0" in text or "/dev/tcp/" in text or "/dev/udp/" in text:
-        return True
-    return bool(_BRACES.search(text) or (("cd" in text or "pushd" in text) and _UNNAMED_FOLDER.search(text)))
-
-
-def _may_nest(text: str) -> bool:
-    return (
-        max(text.count("("), text.count("{ "), text.count("then"), text.count("do "), 3 * text.count("sh ")) > _DEEPEST
-    )

@@ -20,7 +20,7 @@ from sentinel.model.skills import Repository
 from sentinel.model.text import path_of
 
 FILE_NAME = f"{schema.FILE_NAME}.skills"  # whatever discards the index, or erases content, removes this with it
-VERSION = 5  # raise it with any change to what `learn` yields
+VERSION = 6  # raise it with any change to what `learn` yields
 
 HostOf = Callable[[Key, str, Sequence[str]], tuple[int, int] | None]  # a `Host`, for any session
 

@@ -29,8 +29,8 @@ _MAX_MENTION = 10_000
 _SHORTEST_PAGE = 40
 _HARNESS = ("the agent's ", "a message", "a subagent's task")
 _VIEWERS = frozenset("cat sed head tail nl grep rg cd pwd".split())
-_PRINTERS = (("cat",), ("sed",), ("head",), ("tail",), ("nl",))
-_VIEW = re.compile(r"(?:cat|sed -n '?(\d{1,9}),\d+p'?) ([^\s;&|<>]+)")
+_PRINTERS = ("cat", "sed", "head", "tail", "nl")
+_VIEW = re.compile(r"(?:cat|sed -n (\d{1,9}),\d+p) (\S+)")
 _SEARCHES = frozenset(f"the result of {tool}" for tool in ("Grep", "grep_search", "search_file_content"))
 _OWN_DIFF = re.compile(r"git diff(?: --[\w=-]*| HEAD| [\w./-]+\.\w+)*")
 _LISTED_FILE = re.compile(r"^(?:File: |\+\+\+ b/)?([\w./-]{1,300}\.\w+)(?::|$)", re.MULTILINE)
@@ -364,18 +364,21 @@ class _Reading:
 
     def _note_output(self, step: Ran, *, is_run: bool) -> None:
         name = f"the output of {shorten(step.command, 60)}"
-        simples = [each.argv for each in shell.commands(step.command)]
-        printed = (word for each in simples if tuple(each[:1]) in _PRINTERS for word in each[1:])
-        if any(map(is_instructions, printed)) and step.status == 0 and not _VIEW.fullmatch(step.command.strip()):
+        commands = shell.commands(step.command)
+        simples = [each.argv for each in commands]
+        launches = map(shell.launched, simples)
+        printed = (word for each in launches if each.program in _PRINTERS for word in each.argv[1:])
+        alone = " ".join(simples[0]) if len(commands) == 1 and _is_bare(commands[0]) else ""
+        if any(map(is_instructions, printed)) and step.status == 0 and not _VIEW.fullmatch(alone):
             self._sources[Source(name, step.output)] = None
         if is_run:
             self._note(name, step.output, Sort.RESULTS)
-        elif step.status == 0 and (view := _VIEW.fullmatch(step.command.strip())):
+        elif step.status == 0 and (view := _VIEW.fullmatch(alone)):
             self._view(Read(step.time, posixpath.join(step.cwd or "", view[2]), step.output, int(view[1] or 1)))
         elif all(simple and simple[0] in _VIEWERS for simple in simples):
             files = [word for simple in simples for word in simple[1:] if re.search(r"\w\.\w+$", word)]
             self._note_code(name, step.output, self._language(files or _LISTED_FILE.findall(step.output)), None)
-        elif _OWN_DIFF.fullmatch(step.command.strip()):
+        elif _OWN_DIFF.fullmatch(alone):
             self._note_code(name, step.output, self._language(_LISTED_FILE.findall(step.output)), None)
         else:
             self._note(name, step.output, Sort.PROSE)
@@ -401,3 +404,7 @@ class _Reading:
         lines = (self._first.get(f"{what.path}\0{line.strip()}") for line in what.text.split("\n"))
         known = [each for each in lines if each is not None] if what.sign == "+" else []
         return self._passages[: max(known) if len(known) > what.text.count("\n") else self._last[what.path]]
+
+
+def _is_bare(command: shell.Command) -> bool:
+    return not (command.assignments or command.redirects or command.input or command.within)
