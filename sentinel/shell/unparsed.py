@@ -53,7 +53,7 @@ def as_globs(source: str) -> list[str]:
 
 def has_statement(source: str, command: str) -> bool:
     """Whether a script holds the command as a statement of its own."""
-    return bool(re.search(rf"(?:^|[\n;{{(]|&&|-c)\s*'?{re.escape(command)}'?\s*(?:$|[\n;)}}]|&&)", source))
+    return bool(re.search(rf"(?:^|[\n;{{(]|&&|-c)[^\S\n]*'?{re.escape(command)}'?\s*(?:$|[\n;)}}]|&&)", source))
 
 
 # What a command may run

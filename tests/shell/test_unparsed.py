@@ -61,3 +61,8 @@ def test_a_start_is_found_wherever_the_parser_finds_it(command):
 def test_a_search_for_a_definition_writes_none(source, writes):
     assert unparsed.may_define("make", source)
     assert any(action.writes for action in shell.read(source)) == writes
+
+
+def test_a_statement_is_sought_in_linear_time():
+    assert unparsed.has_statement("cd a &&" + "\n" * 500_000 + "x\n\n  ls\n", "ls")
+    assert not unparsed.has_statement("echo ls; lsof", "ls")
