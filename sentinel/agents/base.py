@@ -116,6 +116,7 @@ class Watched(msgspec.Struct, frozen=True):
     """What the agent's own reports say of the moment of a loss."""
 
     compacting: bool = False  # it had just announced a compaction of that session
+    starting: bool = False  # it was starting or resuming that session
     deleting: bool = False  # it said that it had deleted that session
     # The agent is connected, no call is at work, and none of the last day named its folder or left something running.
     idle: bool = False

@@ -44,6 +44,8 @@ class Reported(msgspec.Struct, frozen=True):
     time: int | None = None  # of a report that comes late
     about: str | None = None  # the session that it tells of, if that is not the sender's own
     unawaited: bool = False  # the agent went on while this was being sent
+    persona: str = ""  # the kind of agent that sent it. The agent's own helpers have that of their session
+    aside: bool = False  # it comes from a subagent or a helper
 
 
 class Part(StrEnum):
@@ -84,8 +86,10 @@ def canonical(given: object) -> str:
 
 def ends_of(text: str, gap: re.Pattern[str]) -> tuple[str, ...]:
     """Returns the start and end of an output whose middle the agent cut. The output may itself contain `gap`."""
-    marks = list(gap.finditer(text))
-    return (text[: marks[0].start()], text[marks[-1].end() :]) if marks else (text,)
+    if not (marks := list(gap.finditer(text))):
+        return (text,)
+    # JavaScript can cut a character in two, and each half is read as U+FFFD.
+    return text[: marks[0].start()].removesuffix("\ufffd"), text[marks[-1].end() :].removeprefix("\ufffd")
 
 
 def signal_of(payload: Json, signals: dict[str, Signal]) -> Reported | None:

@@ -98,6 +98,7 @@ class Reporting(msgspec.Struct, frozen=True):
     piped: bool = False  # its hooks read a pipe, whose writer the kernel does not name
     tools_apart: bool = False  # with `piped`: each tool gets a process session of its own, and its hooks do not
     piped_tools: frozenset[str] = frozenset()  # with `piped`: the tools of which its hooks report every call
+    silent_in: str = ""  # where it runs no hooks whatever its settings say, for the message on a silent session
     in_process: bool = False  # a plugin reports for it
     exported_session: str = ""  # the attribute of its OTLP log records that names the session
     exported: dict[str, tuple[str, ...]] = {}  # by `event.name`, the attributes that are sealed. All else is dropped.

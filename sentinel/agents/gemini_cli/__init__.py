@@ -70,6 +70,7 @@ class GeminiCli(Agent):
     )
 
     interpret = staticmethod(records.interpret)
+    reporting = reports.REPORTING
     read_report = staticmethod(reports.read)
     tell = staticmethod(reports.tell)
     split = staticmethod(records.split)

@@ -43,6 +43,9 @@ def _deletion(loss: Loss) -> str | None:
         return "`gemini --delete-session`, run from outside any agent"
     if loss.watched.idle and _was_asked_for(loss):
         return "a deletion in Gemini's own interface"
+    # A resume leaves a stub under the session's id, and removing that takes the outputs with it.
+    if loss.place.role is Role.OUTPUT and (loss.by_agent or loss.watched.starting):
+        return "Gemini's removal of a session's saved outputs, as when it resumes that session"
     is_transcript, present = loss.place.role is Role.TRANSCRIPT, loss.by_agent or bool(loss.commands)
     period, sweeps = _retention(loss), setting(loss, "general", "sessionRetention", "enabled") is not False
     if sweeps and has_expired(max(loss.age, _idle(loss) if is_transcript and present else 0), period):

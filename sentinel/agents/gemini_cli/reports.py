@@ -8,7 +8,9 @@ from sentinel.agents.gemini_cli.calls import MASKED, SHELL_TOOL, response_to
 from sentinel.agents.gemini_cli.history import CLIENT_TOOLS
 from sentinel.agents.tools import shell_command
 from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical, ends_of, signal_of
+from sentinel.model.witness import Reporting
 
+REPORTING = Reporting(silent_in="a folder that you have not trusted in Gemini CLI")
 _SIGNALS = {
     "SessionStart": Signal.START,
     "BeforeAgent": Signal.PROMPT,
@@ -17,6 +19,9 @@ _SIGNALS = {
 }
 _TOO_LARGE = re.compile(r"Output too large\. Showing first .*\n")
 _GAP = re.compile(r"\n\n\.\.\. \[[\d,.\s]{1,20} characters omitted\] \.\.\.\n\n")
+# Gemini keeps only the first 64 KiB of any result, even of one whose middle it has cut already.
+_CAPPED, _LEAST_CAPPED = "\n... [Tool output truncated to conserve memory", 60_000
+_DISTILLED = "[Message Normalized: Tool output exceeded size limit]"  # with `contextManagement`, which adds a summary
 _FROM_HOOKS = re.compile(r"\n\n(<hook_context>|\[System\] Tool input parameters )")
 # A person or another hook ended the call, and the result is replaced after it was reported.
 _REPLACED = re.compile(r"\[Operation Cancelled\] (?!Reason: User denied)|Tool result blocked|Agent execution stopped")
@@ -64,10 +69,14 @@ def _response(call: str, response: Json, *, first: bool) -> Iterator[Told]:
     text = as_text(response.get("error", response.get("output")))
     if text is None or text.startswith(MASKED) or (not first and _SHORTENED.search(text)):
         return
-    loose = "error" in response and bool(_REPLACED.match(text))
+    loose = ("error" in response and bool(_REPLACED.match(text))) or _DISTILLED in text
+    start, _, rest = text.rpartition(_CAPPED)
+    is_capped = "\n" not in rest and len(start.encode()) > _LEAST_CAPPED
+    text = start if is_capped else text
     heading = _TOO_LARGE.match(text)
     texts = ends_of(text[heading.end() :], _GAP) if heading else (text,)
-    yield Told(call, Part.OUTPUT, (*texts[:-1], _without_hooks(texts[-1])), loose)
+    ends = (_without_hooks(texts[0]), "") if is_capped else (*texts[:-1], _without_hooks(texts[-1]))
+    yield Told(call, Part.OUTPUT, ends, loose)
 
 
 def _asked(given: object) -> Json:

@@ -57,9 +57,11 @@ class WitnessedChanges:
         connected = self._was_connected(file, time) or witnesses.has_heard(file.agent.name, time - _IN_USE, time)
         latest = witnesses.heard_before(session, time + _SLACK)
         deletion = witnesses.heard_after(session, time - _DELETION_TIME, Signal.DELETION)
+        start = witnesses.heard_after(session, time - _DELETION_TIME, Signal.START)
         looks = [seen for _, seen in self._round.record.bystanders(time - _SLACK, time + _SLACK) if seen.jobs is None]
         return Watched(
             held=bool(looks) and name_digest(file.history.location.name) in looks[-1].held,
+            starting=bool(start and start.time < time + _SLACK),
             deleting=bool(deletion and deletion.time < time + _DELETION_TIME),
             compacting=bool(compaction and compaction.time > time - _COMPACTION_TIME),
             idle=connected and not at_work and not witnesses.has_suspects(time - DAY, time),

@@ -304,6 +304,17 @@ def gemini_everyday(scene):
 
 
 @case()
+def gemini_large_results(scene):
+    """Each is cut in another way, and again once it is old."""
+    scene.machine.write(PROJECT / "long.py", "".join(f"value_{n} = '{'x' * 60}'\n" for n in range(1500)))
+    wide = [Shell(f"python3 -c \"print('a' + '{text}' * {n})\"") for text, n in (("語", 30_000), ("😀", 40_000))]
+    halved = Shell("python3 -c \"print('a' * 7971 + '😀' + 'b' * 40_000)\"")
+    gemini = scene.gemini()
+    gemini.run("Look.", Tool("read_file", {"file_path": "long.py"}), *wide, halved, *[Shell("ls")] * 3)
+    gemini.run("Carry on.", Shell("pwd"), args=["--resume", "latest"])
+
+
+@case()
 def gemini_background_denied(scene):
     gemini = scene.gemini()
     gemini.forbid("git push")
