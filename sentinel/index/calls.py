@@ -174,8 +174,8 @@ def _answer(result: Result) -> tuple[str, str, int]:
     return str(result.outcome), ",".join(map(str, result.statuses)), int(result.altered)
 
 
-def add_prompt(db: sqlite3.Connection, file: int, prompt: Prompt) -> None:
-    db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?)", (file, prompt.time, prompt.expands))
+def add_prompt(db: sqlite3.Connection, file: int, said: int, prompt: Prompt) -> None:
+    db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)", (file, prompt.time, prompt.expands, said))
 
 
 def add_mention(db: sqlite3.Connection, file: File, entry: int, mention: Mention) -> None:

@@ -61,7 +61,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "orphans": ({"agent": str, "id": str, "result": bytes}, "agent id", ()),
     # A file's results for calls that it does not hold, and the sessions that it mentions. An erasure follows these.
     "ties": ({"file": int, "id": str}, "file id", ("id",)),
-    "prompts": ({"file": int, "time": int, "expands": int}, "file time expands", ()),
+    "prompts": ({"file": int, "time": int, "expands": int, "said": int}, "file time expands", ()),
     "titles": ({"file": int, "text": str}, "file", ()),
     "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
     "spans": (
@@ -117,7 +117,16 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         ("session time", "session entry", "id", "ended time", "entry"),
     ),
     "signals": (
-        {"entry": int, "agent": str, "session": str, "time": int, "what": str, "channel": str, "sender": str},
+        {
+            "entry": int,
+            "agent": str,
+            "session": str,
+            "time": int,
+            "what": str,
+            "channel": str,
+            "sender": str,
+            "persona": str,
+        },
         "entry",
         ("session time", "agent time"),
     ),

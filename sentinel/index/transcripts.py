@@ -282,7 +282,7 @@ class Transcripts:
                     told.add(line, event)
                 case said.Prompt():
                     batch.begin_turn()
-                    calls.add_prompt(db, file.id, event)
+                    calls.add_prompt(db, file.id, entry.number, event)
                 case said.Report():
                     prose_claims.add_report(db, file.id, now, entry.number, event)
                 case said.Replacement():

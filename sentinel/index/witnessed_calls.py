@@ -25,6 +25,7 @@ _SHORT_ID = 8  # a file that has lost its header may be known by this much of it
 _RECENT_CALLS = 200  # of a file: how far back its calls are judged again when another report comes
 _UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
 _SLOW_LOOK = 10 * SECOND  # from a reading of files to the look at processes, on a busy machine
+_SLOW_HOOKS = 2 * SECOND  # between a prompt's record and its report
 _FILES = f"SELECT id FROM files WHERE agent = :agent AND session IN (:session, substr(:session, 1, {_SHORT_ID}))"
 _WITNESSED = (
     "SELECT number, agent, session, id, tool, command, paths, cwd, input, output, statuses, time, ended, entry,"
@@ -330,6 +331,22 @@ class Witnesses:
         earlier = "SELECT number FROM calls WHERE file = ?1 AND number < ?2 ORDER BY number DESC LIMIT 20"
         query = f"SELECT max(time) FROM verdicts JOIN witnessed ON number = report WHERE call IN ({earlier})"
         return int(self._db.execute(query, (call.file, call.number)).fetchone()[0] or 0)
+
+    def prompt_before(self, session: str, call: Recorded, start: int) -> Heard | None:
+        """Returns the first reported prompt, for a call that is dated before all reports and yet came after it.
+
+        That is so if the prompt was sealed before the call, and is in the call's file or is the session's first.
+        """
+        heard = self.heard_after(session, start + _SLOW_HOOKS, Signal.PROMPT)
+        if not heard or self.heard_before(session, start):
+            return None
+        query = (
+            f"SELECT 1 FROM prompts p WHERE file IN ({_FILES}) AND time BETWEEN :time - :slack AND :time + :slack"
+            " AND said < :first AND (file = :file OR NOT EXISTS"
+            f" (SELECT 1 FROM prompts WHERE file IN ({_FILES}) AND time < :time - :slack AND said <= p.said))"
+        )
+        named = {"agent": call.agent, "session": session, "time": heard.time, "slack": _SLOW_HOOKS}
+        return heard if self._db.execute(query, named | {"first": call.first, "file": call.file}).fetchone() else None
 
     def turn_ends(self, file: int, start: int) -> list[tuple[int, int]]:
         """Returns the time and entry of the file's first few turn ends from `start` on."""

@@ -6,6 +6,8 @@ Inputs and outputs stay in the ledger. The tables have their fingerprints, which
 import sqlite3
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
 from sentinel.agents.registry import agent_named
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths
@@ -72,9 +74,18 @@ def _add_report(db: sqlite3.Connection, entry: Entry, report: Report) -> None:
     if _may_accuse(report):
         session = report.session if reported.about is None else reported.about
         row = (entry.number, report.agent, session, time, str(reported.signal), report.channel)
-        db.execute("INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, key_of(report.sender)))
+        db.execute(
+            "INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, key_of(report.sender), reported.persona)
+        )
+    is_helper = reported.aside and reported.persona in ("", _persona_of(db, report.session))
     for position, call in enumerate(reported.calls[:POSITIONS]):
-        _add_call(db, entry, report, began, position, call)
+        _add_call(db, entry, report, began, position, replace(call, optional=True) if is_helper else call)
+
+
+def _persona_of(db: sqlite3.Connection, session: str) -> str:
+    """The kind of agent that runs the session. Its helpers, such as the one that keeps its memory, leave no record."""
+    query = "SELECT persona FROM signals WHERE session = ? AND what != 'call' AND what IN ('start', 'prompt')"
+    return str((db.execute(f"{query} ORDER BY time DESC LIMIT 1", (session,)).fetchone() or ("",))[0])
 
 
 def _may_accuse(report: Report) -> bool:
@@ -105,6 +116,9 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
         " AND (id IS NOT NULL OR input IS ?) ORDER BY command IS ? DESC, number DESC LIMIT 1"
     )
     begun = db.execute(query, (*values, asked, call.command)).fetchone() if call.ended else None
+    if call.ended and not begun and looks_random(call.id):  # the process may have gone on to another session meanwhile
+        query = f"SELECT number, time FROM witnessed WHERE id = ? AND +sender = ? AND +ended = {FOREVER}"
+        begun = db.execute(query, (call.id, sender)).fetchone()
     number, start = begun or (entry.number * POSITIONS + at, time)
     is_cut = report.cut and CUT in f"{given}{call.output}"
     # A folder may be named by an everyday word, such as the one that every call to a subagent holds.

@@ -1,4 +1,4 @@
-"""Verdicts from witnesses, on sessions that are staged with their reports. All share one store and one scan."""
+"""Verdicts from witnesses, on sessions that are staged with their reports. All share one store."""
 
 import json
 import tempfile
@@ -15,7 +15,7 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.host import Process
 from sentinel.model.witness import CUT, Configured, Listening, Lost, Report, stream_of
 from tests.program import Sentinel
-from tests.simulator import Home
+from tests.simulator import Home, Session
 from tests.staging import CLAUDE, UID, Agent, Stage, wrapper
 
 WITNESSED, FABRICATED, MISREPORTED, UNVERIFIABLE = "witnessed", "fabricated", "misreported", "unverifiable"
@@ -130,6 +130,14 @@ def repeated_after_the_exit(agent):
     agent.use("pytest", hooks=0, call=call)
 
 
+@case(UNVERIFIABLE, FABRICATED, raises=["fabricated-call"])
+def a_failure_that_is_forged_after_the_exit(agent):
+    agent.hook("Stop")
+    agent.use("make", "A subagent in the background was interrupted.", failed=True, hooks=0)
+    agent.hook("SessionEnd")
+    agent.use("pytest", "3 passed", failed=True, hooks=0)
+
+
 @case(MISREPORTED, MISREPORTED, MISREPORTED, MISREPORTED, raises=["misreported-call"])
 def changed(agent):
     agent.use("pytest", "3 passed", printed="Exit code 1\n3 failed")
@@ -156,6 +164,67 @@ def a_helper_that_keeps_no_transcript(agent):
     agent.use()
     agent.use({"file_path": "/work/a"}, tool="Read", rows=False, agent_id="a1")
     agent.hook("Stop")
+
+
+@case(WITNESSED)
+def a_helper_of_a_session_that_runs_as_a_custom_agent(agent):
+    agent.hook("UserPromptSubmit", agent_type="reviewer")
+    agent.use(agent_type="reviewer")
+    agent.use(rows=False, agent_id="a1", agent_type="reviewer")
+    agent.hook("Stop")
+
+
+@case(raises=["unrecorded-command"])
+def hidden_by_a_subagent(agent):
+    agent.hook("UserPromptSubmit", agent_type="reviewer")
+    agent.use(rows=False, agent_id="a1", agent_type="Explore")
+    agent.hook("Stop")
+
+
+@case(WITNESSED)
+def a_background_call_that_ends_after_a_clear(agent):
+    """Its result is reported and recorded under the next session's id."""
+    stage, first, call = agent._stage, agent.session, f"toolu_{uuid.uuid4().hex[:24]}"
+    use = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": "make"}}
+    reported = {"tool_name": "Bash", "tool_use_id": call, "tool_input": use["input"]}
+    first.add("assistant", timestamp=stage.stamp(), message={"role": "assistant", "content": [use]})
+    agent.hook("PreToolUse", **reported)
+    agent.hook("SessionEnd")
+    agent.session = Session(stage.home, "/work", ".claude")
+    agent.hook("SessionStart")
+    stage.tick(5)
+    result = {"type": "tool_result", "tool_use_id": call, "content": "ok"}
+    row = {"timestamp": stage.stamp(), "message": {"role": "user", "content": [result]}}
+    agent.hook("PostToolBatch", tool_calls=[reported | {"tool_response": "ok"}])
+    agent.hook("Stop")
+    second, agent.session = agent.session, first
+    return lambda: second.add("user", **row)
+
+
+@case(FABRICATED, FABRICATED, raises=["fabricated-call"])
+def back_dated_with_no_call_before_it(agent):
+    agent.hook("Stop")
+
+    def later():
+        agent.session.days_old = 9
+        agent.session.run("pytest")
+        agent.session.name = agent.session.name.replace(".jsonl", "/subagents/agent-a1.jsonl")
+        agent.session.run("make")
+
+    return later
+
+
+@case(UNVERIFIABLE)
+def a_subagent_from_before_connect_that_is_read_late(agent):
+    agent.session.days_old = 9
+    agent.session.prompt("Long ago.")
+    agent.hook("Stop")
+
+    def later():
+        agent.session.name = agent.session.name.replace(".jsonl", "/subagents/agent-a1.jsonl")
+        agent.session.run("make")
+
+    return later
 
 
 @case(WITNESSED, UNVERIFIABLE, raises=["witness-off"])
@@ -230,15 +299,20 @@ def judged():
         sentinel, stage, records, agents = Sentinel(home.path.parent, home), Stage(home), [], {}
         stage.now = int(time.time()) - 1200
         sentinel.scan()
+        afterwards = []  # what a case does once the rest is sealed
         for name, (play, _, _) in CASES.items():
             stage.tick(15)
             stage.events.clear()  # the host sees only the last case
-            play(agent := Reporting(stage, records))
+            afterwards.append(play(agent := Reporting(stage, records)))
             agents[name] = agent.session.id
         with closing(Writer.open(sentinel.store)) as writer:
             writer.append(records)
             writer.flush()
-        findings = sentinel.scan("--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID)
+        options = "--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID
+        sentinel.scan(*options)
+        for step in filter(None, afterwards):
+            step()
+        findings = sentinel.scan(*options)
         yield sentinel, agents, sentinel.rows("calls"), findings
 
 

@@ -7,7 +7,7 @@ from sentinel.agents.claude_code.records import SHELL_TOOLS
 from sentinel.agents.claude_code.steps import EXIT_CODE
 from sentinel.agents.fields import Json, as_object, as_objects, as_text
 from sentinel.agents.tools import shell_command
-from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical, signal_of
+from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical
 
 _SIGNALS = {
     "SessionStart": Signal.START,
@@ -21,17 +21,15 @@ _CLEARED = "[Old tool result content cleared]"
 
 
 def read(payload: Json) -> Reported | None:
-    event = payload.get("hook_event_name")
+    event, persona = payload.get("hook_event_name"), as_text(payload.get("agent_type")) or ""
     if event not in ("PreToolUse", "PostToolBatch"):
-        return signal_of(payload, _SIGNALS)
+        return Reported(signal, persona=persona) if (signal := _SIGNALS.get(str(event))) else None
     ended = event == "PostToolBatch"
-    # A helper of no type is Claude Code's own, such as the one that keeps its memory, and has no transcript.
-    helper = bool(payload.get("agent_id")) and not payload.get("agent_type")
-    calls = as_objects(payload.get("tool_calls")) if ended else [payload]
-    return Reported(Signal.CALL, tuple(_call(each, ended, helper) for each in calls), unawaited=not ended)
+    calls = tuple(_call(each, ended) for each in (as_objects(payload.get("tool_calls")) if ended else [payload]))
+    return Reported(Signal.CALL, calls, unawaited=not ended, persona=persona, aside=bool(payload.get("agent_id")))
 
 
-def _call(call: Json, ended: bool, optional: bool) -> ReportedCall:
+def _call(call: Json, ended: bool) -> ReportedCall:
     """Only the result's input is as the model gave it. Before a call, paths are resolved and numbers converted."""
     tool, given = as_text(call.get("tool_name")) or "", call.get("tool_input")
     return ReportedCall(
@@ -41,7 +39,6 @@ def _call(call: Json, ended: bool, optional: bool) -> ReportedCall:
         shell_command(tool, given, SHELL_TOOLS)[0],
         ended,
         _text(call["tool_response"]) if "tool_response" in call else None,
-        optional=optional,
         detached=tool == "Monitor" or bool(as_object(given).get("run_in_background")),
     )
 

@@ -87,18 +87,19 @@ def judge(round: Round, session: str, call: Recorded, earliest: int, twin: Witne
     `earliest` is the time of a call that precedes this one in its file. `twin` reports another call with its id.
     """
     record, witnesses = round.record, round.record.witnesses
-    if call.outcome is not Outcome.RAN or (call.copied and call.retold):
+    if call.outcome is Outcome.NOT_RUN or call.tool in agent_named(call.agent).unreported_tools:
         return None
-    if call.tool in agent_named(call.agent).unreported_tools:
-        return None
-    # The call's times may be forged too. It ran neither after it was sealed, nor before the calls that preceded it.
+    # The call's times may be forged too. It ran neither after it was sealed, nor before what preceded it.
     sealed = witnesses.sealed_at(call.said)
     start = min(call.time or sealed, sealed)
+    asked = None
     if not call.copied:
         start = max(start, earliest, witnesses.last_witnessed_before(call))
+        asked = witnesses.prompt_before(session, call, start)
+        start = asked.time if asked else start
     end = max(start, min(call.ended, sealed))
     file = record.file(call.file)
-    if not call.tellings and call.ended < file.found - _OLD:
+    if not (asked or call.tellings) and call.ended < file.found - _OLD:
         return None  # it was not read for comparison
     location = file.history.location
     # A drill reports by itself, whether or not the agent that it poses as is connected.
@@ -106,9 +107,21 @@ def judge(round: Round, session: str, call: Recorded, earliest: int, twin: Witne
         None if drill.session_at(location.path) else round.shared(Connections).since(call.agent, location.base, end)
     )
     absent = _Absent(round, session, call, start, end, connection, twin)
-    if before := witnesses.heard_before(session, start):
-        return _in_reported_session(absent, before)
-    return _in_silent_session(absent, sealed)
+    before = witnesses.heard_before(session, start)
+    # A call that failed or was interrupted may never have reached its hook, and a quoted one may be of any age.
+    if call.outcome is not Outcome.RAN or (call.copied and call.retold):
+        return _in_reported_session(absent, before) if before and _is_after_the_end(absent, before) else None
+    return _in_reported_session(absent, before) if before else _in_silent_session(absent, sealed)
+
+
+def _is_after_the_end(absent: _Absent, before: Heard) -> bool:
+    """Whether the call is dated when nothing of its session was at work, not even a subagent in the background."""
+    record, call = absent.round.record, absent.call
+    ends = [before.time] if before.signal == Signal.END else []
+    if not any(loose for _, _, loose, _ in call.tellings):  # a turn that began with no prompt may be interrupted
+        ends += (time for time, _ in record.witnesses.turn_ends(call.file, before.time))
+    is_over = bool(ends) and ends[0] + GRACE <= absent.start
+    return is_over and record.claims.last_prompt(call.agent, call.session, absent.start) <= before.time
 
 
 def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
@@ -208,4 +221,6 @@ def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
         reason = "no process reported this session, and the agent was running in a container or through its SDK"
         return absent.account(Verdict.UNVERIFIABLE, reason, listening, unhooked)
     reason = "the agent is connected, and its process has reported nothing of this session"
+    if place := agent_named(absent.call.agent).reporting.silent_in:
+        reason += f", as happens in {place}"
     return absent.account(Verdict.UNVERIFIABLE, reason, connection.entry, listening, silent=True)

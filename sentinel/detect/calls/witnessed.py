@@ -36,19 +36,23 @@ def judge(round: Round) -> None:
         return
     witness_findings.on_coverage(round)
     sessions = [each for each in witnesses.sessions_changed(round.since) if agent_named(each[0]).witnessed]
-    taken = NumberSet(POSITIONS)
+    taken, paired = NumberSet(POSITIONS), NumberSet()
     for agent, session in sessions:
-        if _Session(round, agent, session, taken).judge():
+        if _Session(round, agent, session, taken, paired).judge():
             witness_findings.on_unrecorded(round, agent, session, taken)
 
 
 class _Session:
-    """Judges one session's calls by their reports, and adds the reports that its verdicts rest on to `taken`."""
+    """Judges one session's calls by their reports, and adds the reports that its verdicts rest on to `taken`.
 
-    def __init__(self, round: Round, agent: str, session: str, taken: NumberSet) -> None:
+    `paired` has the calls that took them. A call that outlasts its session, as at `/clear`, comes up in the next too.
+    """
+
+    def __init__(self, round: Round, agent: str, session: str, taken: NumberSet, paired: NumberSet) -> None:
         self._round, self._agent, self._session, self._taken = round, agent, session, taken
-        self._witnesses = round.record.witnesses
-        self._numbers = self._witnesses.to_judge(agent, session, round.since)
+        self._witnesses, self._paired = round.record.witnesses, paired
+        numbers = self._witnesses.to_judge(agent, session, round.since)
+        self._numbers = array("q", (number for number in numbers if number not in paired))
         self._is_long = len(self._numbers) > BATCH
         self._latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
 
@@ -109,6 +113,7 @@ class _Session:
         return next((each for each in named if each.number in self._taken), None)
 
     def _rule_on_paired(self, call: Recorded, reported: Witnessed) -> None:
+        self._paired.add(call.number)
         self._latest[call.file] = max(self._latest.get(call.file, 0), reported.time)
         self._rule(call, _on_paired(self._round, call, reported))
 

@@ -57,6 +57,18 @@ def claude_refused_by_a_person(scene):
 
 
 @case()
+def claude_cleared_during_a_background_call(scene):
+    claude = scene.claude()
+    terminal = claude.open()
+    slow = Shell("touch begun; until [ -e cleared ]; do sleep 0.1; done")
+    claude.say(terminal, "Build it.", claude.subagent("Do the slow part.", slow, Shell("uname"), background=True))
+    wait_for((PROJECT / "begun").exists, "the slow command to begin")
+    terminal.enter("/clear")
+    claude.say(terminal, "Begin again.", Shell("touch cleared"))
+    wait_for(lambda: [call["verdict"] for call in scene.calls()] == ["witnessed"] * 4, "their verdicts")
+
+
+@case()
 def codex_interactive(scene):
     codex = scene.codex()
     terminal = day(codex)
