@@ -160,7 +160,7 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
     elif prompted and (gone := _with_no_process(absent, listening)) and _came_at_once(absent, before, prompt):
         reason = "its whole turn was added at once, while no process of the agent was running"
         return absent.account(Verdict.FABRICATED, reason, *rests_on, gone)
-    elif is_late and not any(time >= end for time, _ in witnesses.turn_ends(call.file, end)):
+    elif is_late and _may_have_been_killed(absent):
         return absent.account(Verdict.UNVERIFIABLE, "the agent may have been killed before it could report this call")
     elif (is_late or not prompted) and absent.waits(_SILENCE):
         return None
@@ -169,6 +169,14 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
     else:
         reason = "the agent's process stopped reporting in the middle of a turn, before this call"
     return absent.account(Verdict.UNVERIFIABLE, reason, *rests_on, silent=True)
+
+
+def _may_have_been_killed(absent: _Absent) -> bool:
+    """Whether the call's turn never ended. A turn that ends after the session was started again is a later one."""
+    witnesses = absent.round.record.witnesses
+    ends = witnesses.turn_ends(absent.call.file, absent.end)
+    resumed = witnesses.heard_after(absent.session, absent.end, Signal.START, Signal.PROMPT)
+    return not ends or bool(resumed and resumed.time <= ends[0][0])
 
 
 def _with_no_process(absent: _Absent, listening: int) -> int | None:
@@ -212,11 +220,8 @@ def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
     gap = record.witnesses.gap_over(absent.session, connection.channel, None, began - GRACE, absent.end + GRACE)
     if began <= connection.time or listening is None or gap or record.witnesses.has_doubted(absent.session):
         return None
-    if connection.channel == _LATE_CHANNEL:
-        ends = record.witnesses.turn_ends(absent.call.file, absent.end)
-        resumed = record.witnesses.heard_after(absent.session, absent.end)
-        if not ends or (resumed and resumed.time <= ends[0][0] + GRACE):
-            return None  # it may have been killed within its first second, and the turn that ended is a later one
+    if connection.channel == _LATE_CHANNEL and _may_have_been_killed(absent):
+        return None
     if unhooked := record.witnesses.found_unhooked(absent.call.agent, listening, absent.start, absent.end + GRACE):
         reason = "no process reported this session, and the agent was running in a container or through its SDK"
         return absent.account(Verdict.UNVERIFIABLE, reason, listening, unhooked)
