@@ -88,6 +88,21 @@ def test_a_killed_sensor_comes_back_and_the_gap_accuses_nobody(sentinel, new_age
         assert stop(daemon) == 0 and not second.is_running()
 
 
+def test_a_stopped_sensor_hands_over_its_last_events(sentinel):
+    with sentinel.daemon("--sensor") as daemon:
+        sentinel.scan()
+        (sensor := sensor_of(daemon)).suspend()
+        wait_for(lambda: sensor.status() == psutil.STATUS_STOPPED, "the sensor to pause")
+        sentinel.run("/bin/echo the-last-$((1+1))")
+        sensor.terminate()
+        sensor.resume()
+        wait_for(lambda: not sensor.is_running(), "its end")
+        assert stop(daemon) == 0
+
+    with closing(Reader.open(sentinel.store)) as ledger:
+        assert any(b"the-last-2" in (entry.body or b"") for entry in ledger.records(0))
+
+
 def test_each_of_200_short_lived_deletions_is_named(home, sentinel):
     sessions = [home.session("ls") for _ in range(200)]
     with sentinel.daemon("--sensor") as daemon:

@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -19,8 +20,7 @@ from sentinel.system.sd_notify import Notifier
 
 
 def main(arguments: list[str]) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(0))
+    _at_a_stop(lambda: sys.exit(0))
     match arguments:
         case ["--undo", uid]:
             from sentinel.host.audit.source import remove_rules
@@ -42,8 +42,14 @@ def _serve(uid: int, choice: SensorChoice, listener: socket.socket | None) -> No
         serving = SensorServer(sensing, listener, systemd)
         if listener is None:
             serving.attach(socket.socket(fileno=0))
+        _at_a_stop(serving.stop)
         systemd.ready()
         serving.run()
+
+
+def _at_a_stop(act: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: act())
 
 
 def _listen(path: Path) -> socket.socket:

@@ -5,6 +5,7 @@ import select
 import socket
 import time
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -24,6 +25,7 @@ _FILE_PAUSE_SECONDS = 0.002
 _REPORT_SECONDS, _BURST_REPORT_SECONDS, _BURST_SECONDS = 0.25, 1.0, 2.0
 _ANSWER_SECONDS = 1.0
 _IDLE_SECONDS = 10.0
+_PARTING_SECONDS = 2.0
 
 
 class SensorServer:
@@ -34,6 +36,8 @@ class SensorServer:
         self._kept_size = self._number = 0
         self._incoming, self._outgoing = bytearray(), bytearray()
         self._told: Condition | None = None
+        self._stopping = False
+        self._woken, self._waker = socket.socketpair()
         self._ask = self._answered = self._wanted = 0
         self._asked = self._reported = self._heard = self._flowed = self._burst_began = 0.0
 
@@ -44,12 +48,38 @@ class SensorServer:
         self._outgoing += b"".join(frame for _, frame in self._kept)
 
     def run(self) -> None:
-        """Serves for ever or, if there is no listener, until the daemon hangs up."""
-        while self._daemon or self._listener:
-            self._sensing.read(room=self._kept_size < _MAX_KEPT, accesses=self._kept_size < _MAX_WITH_ACCESSES)
+        """Serves until `stop` or, if there is no listener, until the daemon hangs up."""
+        while (self._daemon or self._listener) and not self._stopping:
+            self._read()
             self._report()
             self._systemd.alive()
             self._wait()
+        if self._daemon:
+            self._hand_over_the_rest(self._daemon)
+
+    def stop(self) -> None:
+        """For a signal's handler. It only asks, since a reading that was cut short would leave an unmarked hole."""
+        if not self._stopping:
+            self._stopping = True
+            self._waker.send(b"!")
+
+    def _hand_over_the_rest(self, daemon: socket.socket) -> None:
+        """The last events are those that show who stopped the sensor, and what they did just before."""
+        self._read()
+        self._take()
+        with suppress(OSError):  # the daemon is gone or stuck
+            daemon.settimeout(_PARTING_SECONDS)
+            daemon.sendall(self._outgoing)
+
+    def _read(self) -> None:
+        self._sensing.read(room=self._kept_size < _MAX_KEPT, accesses=self._kept_size < _MAX_WITH_ACCESSES)
+
+    def _take(self) -> None:
+        for batch in self._sensing.take():
+            self._number += 1
+            self._kept.append((self._number, frame := _frame(Report(self._number, batch))))
+            self._kept_size += len(frame)
+            self._outgoing += frame if self._daemon else b""
 
     @property
     def _next_report(self) -> float:
@@ -62,11 +92,7 @@ class SensorServer:
         overdue = self._ask != self._answered and moment - self._asked > _ANSWER_SECONDS
         if reached or overdue or (sensing.has_news and moment >= self._next_report):
             self._reported, self._flowed = moment, moment if sensing.has_news else self._flowed
-            for batch in sensing.take():
-                self._number += 1
-                self._kept.append((self._number, frame := _frame(Report(self._number, batch))))
-                self._kept_size += len(frame)
-                self._outgoing += frame if self._daemon else b""
+            self._take()
         if reached or overdue:
             self._answered, self._wanted = self._ask, self._wanted if not reached else 0
         source = sensing.source.name if sensing.source else None
@@ -78,7 +104,7 @@ class SensorServer:
     def _wait(self) -> None:
         sensing = self._sensing
         source, timeout = self._next_reading()
-        awaited: list[Any] = [self._daemon, self._listener, sensing.files, source]
+        awaited: list[Any] = [self._daemon, self._listener, sensing.files, source, self._woken]
         writers = [self._daemon] if self._daemon and self._outgoing else []
         readable, writable, _ = select.select(list(filter(None, awaited)), writers, [], timeout)
         if source in readable:
