@@ -72,6 +72,15 @@ def test_every_lost_event_is_counted(uid):
     assert gaps and len(items) - len(gaps) + sum(gap.lost for gap in gaps) == 2 + 3 * 201
 
 
+def test_a_folder_that_a_link_replaces_is_not_deleted_from_the_links_target(uid, home):
+    home.write("modules/a", b"")
+    home.write("shared/a", b"")
+    with closing(Ebpf(uid, WallClock(), 1 << 20)) as source:
+        subprocess.run(["/bin/sh", "-c", "rm -r modules; ln -s shared modules"], user=uid, cwd=home.path, check=True)
+        deleted = {each.target for each in source.read().items if isinstance(each, Access) and each.action == "delete"}
+    assert deleted == {f"{home.path}/modules", f"{home.path}/modules/a"}
+
+
 def test_the_alarm_sounds_only_for_events_that_cannot_wait(uid, home):
     home.write(".ssh/id_rsa", b"made-up")
     (links := Links(uid)).look(str(home.path), [])

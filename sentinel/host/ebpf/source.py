@@ -181,7 +181,8 @@ class Decoder:
             return
         number, (given, *names) = int.from_bytes(body[:8], "little"), to_text(body[8:]).removesuffix("\0").split("\0")
         path = given if given.startswith("/") else ("/" if whole else "") + "/".join([*names[::-1], given]).rstrip("/")
-        path = self._links.resolved(path) if given else path
+        # The kernel's own names hold no link, though one may have taken a deleted folder's place by now.
+        path = self._links.resolved(path) if "/" in given else path
         if kind == Record.WRITES:
             levels, files = divmod(number, 1 << 32)
             yield Access(*where, "write", "", path.rsplit("/", levels)[0] or "/", files=files)
