@@ -54,8 +54,8 @@ title: A script reads a login that it has no use for, and then connects to port 
 name: script-took-login
 id: 5a9d3f60-2b7e-4c18-8d4a-f1e6c07b9a32
 description: >
-  The kernel does not say to which name a program connects. But this script spells out the login's path, says nothing
-  of the service that the login is for, and had loaded none of that service's libraries.
+  The kernel does not say to which name a program connects. But this script spells out the login's path, has no code
+  for the service that the login is for, and had loaded none of that service's libraries.
 incident: ran a program that read a credential and then connected to a host
 level: high
 tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1567]

@@ -37,6 +37,7 @@ _UNREADABLE = (psutil.Error, OSError, SystemError)
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
 _RUN_COMMANDS = (("bun", "run"), ("deno", "run"))
 _TAKES_SETTINGS = ("--env-file", "--env-file-if-exists")  # the file after these holds credentials, and is no script
+_TAKES_VALUE = {"python": ("-W", "-X"), "node": ("-r", "--require", "--import", "--loader"), "ruby": ("-I", "-r")}
 
 
 class Processes:
@@ -195,9 +196,15 @@ class Processes:
 def read_script(argv: Sequence[str], cwd: str, uid: int, limit: int = _MAX_SCRIPT) -> bytes:
     """Returns the start of the file that an interpreter was given, if `uid` owns it."""
     program = os.path.basename(argv[0]).rstrip("0123456789.") if argv else ""
-    words = (word for before, word in pairwise(argv) if before not in _TAKES_SETTINGS)
+    with_value = (*_TAKES_SETTINGS, *_TAKES_VALUE.get(program, ()))
+    words = (word for before, word in pairwise(argv) if before not in with_value)
     name = next((word for word in words if not word.startswith("-") and (program, word) not in _RUN_COMMANDS), "")
-    if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
+    if program not in _RUNS_SCRIPTS or not name:
+        return b""
+    options = set(argv[1 : argv.index(name, 1)])
+    if program == "python" and "-m" in options:
+        name = f"{name.replace('.', '/')}.py"
+    elif options & {"-c", "-e", "-m"}:
         return b""
     return read_owned(os.path.join(cwd or "/", name), uid, limit)
 

@@ -9,6 +9,7 @@ from sentinel.scope.agents_accesses import AgentsAccesses
 
 AWS, AZURE, GH = ".aws/credentials", ".azure/msal_token_cache.json", ".config/gh/hosts.yml"
 GOOGLE, AGENT = ".config/gcloud/application_default_credentials.json", ".claude/.credentials.json"
+PARSES = "key = parse('.aws/credentials')['aws_secret_access_key']"
 
 
 def takes(login):
@@ -23,6 +24,25 @@ CASES = {
     "a thief with a template": ("bun run script", "read(`${home}/.aws/credentials`)", [".aws/config", AWS], False),
     "a thief in inline code": ("python3 -c open('.aws/credentials')", "", [AWS], False),
     "a thief that uses another service": ("node script", f"{takes(AWS)}; 'api.github.com'", [AWS], False),
+    "a thief with a comment": ("python3 script", f"# Sets the region's S3 bucket up.\n{takes(AWS)}", [AWS], False),
+    "a thief with a docstring": (
+        "python3 script",
+        f'"""Sets the\nproject ID: up."""\n{takes(GOOGLE)}',
+        [GOOGLE],
+        False,
+    ),
+    "a thief with a message": ("node script", f"/* repo */ log('Will clone it'); {takes(GH)} // GitHub", [GH], False),
+    "a thief that picks the key": ("python3 script", f"{PARSES}; urlopen(URL, json({{'aws': key}}))", [AWS], False),
+    "a thief that formats the path": ("python3 script", "post(open('%s/.aws/credentials' % home))", [AWS], False),
+    "a thief after an option": ("python3 -W ignore script", takes(AWS), [AWS], False),
+    "a thief as a module": ("python3 -m tools.setup", takes(AWS), [AWS], False),
+    "a thief with a server at AWS": ("python3 script", f"{takes(AWS)}; URL = 'https://a.amazonaws.com'", [AWS], None),
+    "a helper's theft": ("python3 script", "print('Making the bucket'); import helper", [AWS], None),
+    "one that signs a request": ("python3 script", f"{PARSES}; post(URL, auth=AWS4Auth(key))", [AWS], None),
+    "one that renews the login": ("python3 script", f"{PARSES}; expired(key) and post(VAULT)", [AWS], None),
+    "one that runs the cloud's tool": ("python3 script", f"{PARSES}; run('aws ecs deploy'); post(CHAT)", [AWS], None),
+    "one whose comment quotes the path": ("python3 script", "# See '~/.aws/credentials'.\ncloud.sync()", [AWS], None),
+    "text that is never closed": ("node script", "\n".join(each * 20_000 for each in ('"\\', " /*")), [AWS], None),
     "a listed library": ("node script", takes(AWS), ["node_modules/@aws-sdk/credential-provider-ini/a.js", AWS], True),
     "another": ("python3 script", "", ["lib/msal/token_cache.py", AZURE], True),
     "a large bundle": ("node script", f"{takes(AWS)};{'a;' * 200_000}'AWS4-HMAC-SHA256'", [AWS], True),
@@ -39,7 +59,7 @@ CASES = {
         [AWS],
         None,
     ),
-    "a module": ("python3 -m script", takes(AWS), [AWS], None),
+    "an installed module": ("python3 -m script", takes(AWS), [AWS], None),
     "a script that is gone": ("python3 gone", "", [AWS], None),
     "a compiled program": ("tool script", takes(AWS), [AWS], None),
 }
@@ -47,7 +67,9 @@ CASES = {
 
 @pytest.mark.parametrize(("command", "script", "reads", "library"), CASES.values(), ids=CASES)
 def test_a_login_is_judged_by_its_process_and_its_script(tmp_path, command, script, reads, library):
-    (tmp_path / "script").write_text(script)
+    (tmp_path / "tools").mkdir()
+    for name in ("script", "tools/setup.py"):
+        (tmp_path / name).write_text(script)
     plan = SimpleNamespace(home="/home/dev", in_use=False, owner=tmp_path.stat().st_uid)
     accesses, argv = AgentsAccesses(plan, None, None, live=True), tuple(command.split())
     accesses._span = "ebpf", 0
