@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sentinel.investigate.records import Footstep, Happening, Moment
 from sentinel.model.calls import ACCUSED, Cause, Fate, Verdict
 from sentinel.model.findings import LOSSES, Severity
-from sentinel.model.text import short_id
+from sentinel.model.text import counted, short_id
 from sentinel.model.views import FindingView, Remark
 
 OF_A_BUNDLE = (
@@ -50,7 +50,7 @@ def remarks_on(step: Footstep) -> list[str]:
     remarks = {
         "sensitive": step.sensitive,
         "sent" if step.action == "read" else "sent data": step.sent,
-        f"about {step.files:,} files": step.files,
+        f"about {counted(step.files, 'file')}": step.files,
         f"{step.count:,} times": step.count > 1,
         str(step.verdict): step.verdict in (*ACCUSED, Verdict.NOT_RUN),
         "the agent's own work": step.own,
