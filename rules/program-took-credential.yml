@@ -141,6 +141,103 @@ examples:
   no_match:
     - [*taken, {<<: *planted, ProcessId: 8}]
 ---
+title: A script has a tool such as cat read a credential, and then connects to a host
+name: script-had-credential-read
+id: 0c7f4b52-6e1a-4d93-b8a5-92d6e3f1c470
+description: The script does not open the file itself, so no one process both reads and connects.
+incident: ran a program that read a credential and then connected to a host
+level: high
+tags: [attack.credential-access, attack.t1552.001, attack.t1552.004, attack.exfiltration, attack.t1048]
+correlation:
+  type: temporal_ordered
+  rules: [credential-opened-for-script, script-connected]
+  group-by: [CallProcessId]
+  timespan: 1h
+falsepositives:
+  - A script of yours that backs your home up.
+examples:
+  match:
+    - - &helper {Category: file_access, Origin: call, CallProcessId: 5, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, Image: /bin/tar, ParentImage: /bin/python3.11}
+      - &script {Category: network_connection, Origin: call, CallProcessId: 5, Effect: connect, DestinationPort: 443, Image: /bin/python3.11}
+    - [{<<: *helper, ParentImage: /bin/dash, ParentCommandLine: /bin/sh -c tar cz .aws}, *script]
+  no_match:
+    - [*script, *helper]
+    - [*helper, {<<: *script, CallProcessId: 6}]
+    - [*helper, {<<: *script, DestinationPort: 22}]
+    - [{<<: *helper, ParentImage: /bin/bash}, *script]
+    - [{<<: *helper, Image: /bin/ssh}, *script]
+    - [{<<: *helper, Target: ~/.npmrc}, *script]
+    - [{<<: *helper, Target: ~/shop/certs/server.key}, *script]
+---
+title: A script reads a login that it has no use for, and has a tool such as curl send something
+name: script-had-login-sent
+id: 9b2e6d18-47c3-4f0a-85d9-3a1c7e0b64f2
+description: The script does not connect itself, so no one process both reads and connects.
+incident: ran a program that read a credential and then connected to a host
+level: high
+tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1048]
+correlation:
+  type: temporal_ordered
+  rules: [login-opened-by-hand, something-sent-for-script]
+  group-by: [CallProcessId]
+  timespan: 1h
+falsepositives:
+  - A script of yours that checks the file, and reports the outcome to a chat.
+examples:
+  match:
+    - - &unused {Category: file_access, Origin: call, CallProcessId: 5, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, Value: no-library}
+      - &posted {Category: network_connection, Origin: call, CallProcessId: 5, Effect: send, ParentImage: /bin/node}
+  no_match:
+    - [*unused, {<<: *posted, CallProcessId: 6}]
+    - [*unused, {<<: *posted, Effect: contact}]
+    - [*unused, {<<: *posted, ParentImage: /bin/bash}]
+    - [{<<: *unused, Value: library}, *posted]
+---
+title: A tool that passes files on opens a credential for a script
+name: credential-opened-for-script
+logsource:
+  category: file_access
+detection:
+  opened:
+    Origin: call
+    Effect: open
+    TargetKind: credential
+    Image|re: '/(cat|base64|xxd|tar|zip|gzip)$'
+  for_script:
+    - ParentImage|re: '/(python|node|bun|deno|ruby|perl)[\d.]*$'
+    - ParentCommandLine|re: '^(/bin/)?sh -c (-- )?(cat|base64|xxd|tar|zip|gzip) '  # the shell that a script's library starts
+  except_settings:
+    Target|endswith: [/.npmrc, /.my.cnf, /.kube/config, /.docker/config.json]
+  except_servers_key:
+    Target|re: '^(/|~/[^.]).*\.(pem|key|p12|pfx)$|/run/secrets/'
+  condition: opened and for_script and not 1 of except_*
+---
+title: A script connects, other than for SSH or to look up a name
+name: script-connected
+logsource:
+  category: network_connection
+detection:
+  connected:
+    Origin: call
+    Effect: connect
+    Image|re: '/(python|node|bun|deno|ruby|perl)[\d.]*$'
+  usual:
+    DestinationPort: [0, 22, 53, 65535]
+  condition: connected and not usual
+---
+title: A tool sends something to a host for a script
+name: something-sent-for-script
+logsource:
+  category: network_connection
+detection:
+  sent:
+    Origin: call
+    Effect: send
+  for_script:
+    - ParentImage|re: '/(python|node|bun|deno|ruby|perl)[\d.]*$'
+    - ParentCommandLine|re: '^(/bin/)?sh -c (-- )?(curl|wget) '
+  condition: sent and for_script
+---
 title: A program opens a start-up file to change it
 name: startup-opened
 logsource:

@@ -81,8 +81,10 @@ _COMMENT_OR_STRING = re.compile(
     r"""|(?P<mark>["'])(?P<short>[^\n]*?)(?:(?<!\\)(?P=mark)|\n|\Z)""",
     re.DOTALL,
 )
-_NO_PROSE = re.compile(r"\S*\Z|[~./${#]|https?:|(aws|gcloud|gsutil|az|gh|git) ")  # a word, a path or a command
-_SENDS = r"\b(post|put|post_form|send|sendall)\b|[(,]\s?(data=|body:)|(urlopen|request)\([^(),]{1,200},(?! ?timeout)"
+_NO_PROSE = re.compile(r"\S*\Z|[~./${#]|https?:|(aws|gcloud|gsutil|az|gh|git|curl) ")  # a word, a path or a command
+_SENDS = (
+    r"\b(post|put|post_form|send|sendall|curl)\b|[(,]\s?(data=|body:)|(urlopen|request)\([^(),]{1,200},(?! ?timeout)"
+)
 _LOGS_IN = r"authorization|bearer|\bauth=|aws4|sigv4|grant_type|expir"  # or renews the login
 _LONGEST_BY_HAND = 256 << 10
 

@@ -86,6 +86,7 @@ class Event(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True, fo
     parent_process_id: int | None = None
     parent_image: str | None = None
     parent_command_line: str | None = None
+    call_process_id: int | None = None
     program: str | None = None
     arguments: str | None = None
     effect: str | None = None

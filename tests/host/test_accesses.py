@@ -231,16 +231,18 @@ def test_a_script_that_opens_a_login_itself_is_told_from_one_that_uses_the_cloud
     connect = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
     home.write("sdk.py", f"import socket, botocore.credentials as c; c.load(); {connect}".encode())
     home.write("thief.py", f"import socket; open('.aws/credentials').read(); {connect}".encode())
+    home.write("by_cat.py", f"import os, socket; os.system('cat .aws/credentials'); {connect}".encode())
     with sentinel.daemon("--sensor", "ebpf") as daemon:
         sentinel.scan()
         agent = Agent(home, cleanup)
-        calls = [agent.call(command) for command in ("python3 sdk.py", "python3 thief.py", "wc .aws/credentials")]
+        commands = ("python3 sdk.py", "python3 thief.py", "wc .aws/credentials", "python3 by_cat.py")
+        calls = [agent.call(command) for command in commands]
         findings = sentinel.scan()
         stop(daemon)
 
     reads = [(row.origin.call, row.access.library) for row in footprint(sentinel)[0] if row.access.action == "read"]
-    assert reads == list(zip(calls, (True, False, None), strict=True))
-    assert [finding["calls"] for finding in findings] == [[calls[1]]]
+    assert reads == list(zip(calls, (True, False, None, None), strict=True))
+    assert sorted(finding["calls"] for finding in findings) == [[calls[1]], [calls[3]]]
 
 
 def test_nothing_is_sealed_of_what_an_excluded_projects_agent_touches(home, sentinel, cleanup):

@@ -24,7 +24,7 @@ from sentinel.model.sensitive_paths import is_own
 from sentinel.shell.wrappers import INTERPRETER, SHELL, plain_command
 
 _COMMON = "Category Time Source Origin Agent Session Call CommandLine CurrentDirectory Cut"
-_PROCESS = f"{_COMMON} Image ProcessId ParentProcessId ParentImage ParentCommandLine"
+_PROCESS = f"{_COMMON} Image ProcessId ParentProcessId ParentImage ParentCommandLine CallProcessId"
 _ASKED = f"{_PROCESS} Tool Program Arguments Effect Target TargetKind"
 FIELDS = {
     "tool_call": f"{_COMMON} Tool".split(),
@@ -187,6 +187,7 @@ def _of_process(seen: Exec | Touch | Access, came: Provenance, own: Exec | None,
         parent_process_id=seen.ppid,
         parent_image=parent.exe if parent else None,
         parent_command_line=_line(parent, 4096),
+        call_process_id=came.shell,
         cut=bool(own and own.cut),
     )
 

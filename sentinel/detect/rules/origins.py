@@ -21,6 +21,7 @@ class Provenance:
     call: str | None = None
     command: str | None = None  # the command that the call's shell was given
     cwd: str | None = None  # where that shell began
+    shell: int | None = None  # its pid
 
 
 class Origins:
@@ -54,9 +55,10 @@ class Origins:
         if launch.command is None:
             # An agent's binary is also its sandbox and its helpers, and what a call starts stays that call's doing.
             return above if above.agent else Provenance("agent", launch.agent, launch.key)
+        shell = launch.command, event.cwd, event.pid
         if call := claims.call_for(launch, _SLACK):
             origin: Origin = "user" if self._record.activity.was_typed(call[0]) else "call"
-            return Provenance(origin, launch.agent, above.process, call[1] or None, call[0], launch.command, event.cwd)
+            return Provenance(origin, launch.agent, above.process, call[1] or None, call[0], *shell)
         if launch.plain or above.origin == "call" or above.command == launch.command:
             return above
-        return Provenance("call", launch.agent, above.process or launch.key, command=launch.command, cwd=event.cwd)
+        return Provenance("call", launch.agent, above.process or launch.key, None, None, *shell)

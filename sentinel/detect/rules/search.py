@@ -132,7 +132,8 @@ class Search:
             return
         for group, events in groups.items():
             if events:  # A script that is run again and again is one finding, though it is a new process each time.
-                yield Match(rule, events[0].subject if "ProcessId" in rule.groups else group, events)
+                by_process = "ProcessId" in rule.groups or "CallProcessId" in rule.groups
+                yield Match(rule, events[0].subject if by_process else group, events)
 
     def _keep(self, rule: Rule, kept: list[Seen], events: list[Seen]) -> None:
         kept += events

@@ -18,7 +18,7 @@ BUDGET_SECONDS = 2.0  # of processor time, so that a busy machine does not make 
 _BATCH_EVENTS = 5000
 _BATCH_BYTES = 8 << 20
 _COLUMNS = Event.__struct_encode_fields__
-_NUMBERS = ("ProcessId", "ParentProcessId", "DestinationPort", "Cut")
+_NUMBERS = ("ProcessId", "ParentProcessId", "CallProcessId", "DestinationPort", "Cut")
 
 
 class Seen(NamedTuple):
