@@ -20,6 +20,7 @@ from sentinel.model.calls import Cause
 from sentinel.model.clock import HOUR, MINUTE, SECOND
 from sentinel.model.files import FileHistory, Location
 from sentinel.model.findings import Severity
+from tests.agents.test_gemini_cli import GEMINI, HEADER, ran, said
 from tests.index.test_blocks import thread_of
 from tests.simulator import lines
 
@@ -117,3 +118,28 @@ def test_the_calls_of_one_moment_are_found_without_reading_all_later_ones():
             assert found == [time + SECOND, 9 * HOUR, schema.FOREVER]
 
     assert sqlite_steps(fill, work, 240) < 5 * sqlite_steps(fill, work, 60)
+
+
+GEMINI_EDITS = {
+    "the first call": lambda n, _: {"$patch": {"removeIds": [f"m-c{n}"]}},
+    "the last call": lambda n, size: {"$patch": {"removeIds": [f"m-c{size - 1 - n}"]}},
+    "the last turn but its reply": lambda n, size: {
+        "$patch": {"removeIds": [f"p{size - 1 - n}", f"m-c{size - 1 - n}"]}
+    },
+    "a rewind": lambda n, size: {"$rewindTo": f"p{size - 1 - n}"},
+    "a message again": lambda n, _: said(f"m-c{n}", "gemini", "Nothing."),
+}
+
+
+@pytest.mark.parametrize("status", ["success", "scheduled"])
+@pytest.mark.parametrize("edit", GEMINI_EDITS)
+def test_appended_edits_that_hide_calls_one_by_one_cost_linear_work(edit, status):
+    def cost(size):
+        rows, memory = [HEADER], {}
+        for n in range(size):
+            prompts = [said(f"p{n}", "user", "Go on.")] if status == "success" or not n else []
+            rows += [*prompts, ran(f"c{n}", status=status), said(f"r{n}", "gemini", "Done.")]
+        rows += [GEMINI_EDITS[edit](n, size) for n in range(size)]
+        return python_steps(lambda: [GEMINI.read(lines(row), memory) for row in rows])
+
+    assert cost(60) < 4.1 * cost(15)

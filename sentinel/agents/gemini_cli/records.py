@@ -152,11 +152,7 @@ def _patch(patch: Json, history: History) -> Iterator[Event]:
                 calls.statuses_of(calls.response_to(call, entry.get("result"))),
             ):
                 yield Withdrawal((call,), None)
-    removed = as_texts(patch.get("removeIds"))
-    before = list(history.messages) if removed or unquoted else []  # or each update would go through all messages
-    if removed:
-        history.remove(removed)
-    yield from history.judge(before, unquoted)
+    yield from history.judge(history.remove(as_texts(patch.get("removeIds"))), unquoted)
 
 
 def _set(fields: Json, history: History, out: Contents) -> None:
@@ -164,12 +160,11 @@ def _set(fields: Json, history: History, out: Contents) -> None:
         history.start(whole=False)
         _named(fields, out)
     if isinstance(fields.get("messages"), list):
-        before, running = list(history.messages), out.memory.get("running", [])
-        history.messages.clear()
+        cut, running = history.remove_all(), out.memory.pop("running", {})
         for message in as_objects(fields["messages"]):
             _message(message, history, out)
         out.memory["running"] = running
-        out.add(*history.judge(before))
+        out.add(*history.judge(cut))
 
 
 def split(document: Any) -> Iterator[Any]:
