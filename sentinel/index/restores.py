@@ -10,7 +10,7 @@ import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
@@ -32,13 +32,14 @@ FILE_NAME = f"{schema.FILE_NAME}.restores"  # whatever discards the index, or er
 _FEW_SMALL_VERSIONS = 4
 _HELD_THREADS = 64
 _REMEMBERED = 2 * TRIED  # versions, since a deletion may follow each of those that a reconstruction tries
+_CHECK_BYTES = 8
 _FORGOTTEN = b""  # the digest of a slot that stands for forgotten records
 # All that a reconstruction asks of a cause.
 _CAUSES = (None, *(Cause(how, severity=each) for how in ("rewritten", "deleted") for each in (None, Severity.INFO)))
 _TABLES = """
     CREATE TABLE IF NOT EXISTS alignments (thread INTEGER PRIMARY KEY, body BLOB);
     CREATE TABLE IF NOT EXISTS forgotten (thread, digest, PRIMARY KEY (thread, digest)) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS wanted (file, generation, count, digest, PRIMARY KEY (file, generation)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS wanted (file, generation, body BLOB, PRIMARY KEY (file, generation)) WITHOUT ROWID;
 """
 
 _Key = tuple[int, int]  # a file and one of its generations
@@ -54,6 +55,8 @@ class _Alignment(msgspec.Struct):
     patience: int  # for how many versions a record that is gone is remembered
     last: _Key = (0, 0)
     terms: str = ""  # what else it depends on
+    entry: int = 0  # the index's last, when it was kept
+    harmless: set[int] = set()  # the findings that made causes count as housekeeping. A later loss can raise one
     sealed: dict[int, int] = {}  # the length of each file's stream
     causes: bytearray = bytearray()  # for each version, its cause's place in `_CAUSES`
     rows: list[_Row] = []
@@ -108,7 +111,8 @@ class Restores:
             except (OSError, sqlite3.OperationalError):
                 pass  # The disk is full, or the file is busy. It only saves work.
             except (sqlite3.DatabaseError, msgspec.DecodeError):
-                os.unlink(path)
+                with suppress(OSError):
+                    os.unlink(path)
         return self._go_on(b":memory:", chain, key)
 
     def _go_on(self, path: bytes, chain: list[File], key: _Key) -> None:
@@ -116,12 +120,13 @@ class Restores:
         with closing(sqlite3.connect(path, timeout=0.2)) as kept, record_store() as store:
             kept.executescript(_TABLES)
             row = kept.execute("SELECT body FROM alignments WHERE thread = ?", (chain[0].id,)).fetchone()
-            state = msgspec.msgpack.decode(row[0], type=_Alignment) if row else _Alignment(_REMEMBERED)
-            known = kept.execute("SELECT count, digest FROM wanted WHERE file = ? AND generation = ?", key).fetchone()
-            if known and state.terms == self._terms(chain, state.last):
-                self._wanted[key] = known
+            state = msgspec.msgpack.decode(_checked(row[0]), type=_Alignment) if row else _Alignment(_REMEMBERED)
+            is_current = self._is_current(chain, state)
+            known = kept.execute("SELECT body FROM wanted WHERE file = ? AND generation = ?", key).fetchone()
+            if known and is_current and key <= state.last:
+                self._wanted[key] = msgspec.msgpack.decode(_checked(known[0]), type=_Records)
                 return
-            rest = self._rest(chain, state) if key > state.last else None
+            rest = self._rest(chain, state) if is_current and key > state.last else None
             walk = rest and _Walk(state, rest, store)
             query = "SELECT 1 FROM forgotten WHERE thread = ? AND digest = ?"
             if walk and any(kept.execute(query, (chain[0].id, each)).fetchone() for each in walk.new_digests):
@@ -138,19 +143,24 @@ class Restores:
         for version, wanted in walk.steps():
             self._wanted[_key(version)] = wanted
             if [_key(version)] == settled[-1:]:
-                walk.state.terms = self._terms(chain, walk.state.last)
+                (walk.state.entry,) = self._db.execute("SELECT upto - 1 FROM progress").fetchone()
+                walk.state.terms = self._terms(chain, walk.state)
                 walk.state.sealed = {each.id: each.history.sealed for each in chain}
                 body, forgotten = walk.encoded(), walk.forgotten.copy()
         if body:
             with kept:
-                kept.execute("REPLACE INTO alignments VALUES (?, ?)", (chain[0].id, body))
+                kept.execute("REPLACE INTO alignments VALUES (?, ?)", (chain[0].id, _with_check(body)))
                 kept.executemany("REPLACE INTO forgotten VALUES (?, ?)", ((chain[0].id, each) for each in forgotten))
-                kept.executemany("REPLACE INTO wanted VALUES (?, ?, ?, ?)", (k + self._wanted[k] for k in settled))
+                rows = ((*key, _with_check(msgspec.msgpack.encode(self._wanted[key]))) for key in settled)
+                kept.executemany("REPLACE INTO wanted VALUES (?, ?, ?)", rows)
+
+    def _is_current(self, chain: list[File], state: _Alignment) -> bool:
+        raised = "SELECT 1 FROM findings WHERE id IN (SELECT value FROM json_each(?)) AND severity != 'info'"
+        is_raised = self._db.execute(raised, (str([*state.harmless]),)).fetchone()
+        return not is_raised and state.terms == self._terms(chain, state)
 
     def _rest(self, chain: list[File], state: _Alignment) -> Thread | None:
         """The versions that follow the aligned ones, or None if those are no longer what they were."""
-        if state.terms != self._terms(chain, state.last):
-            return None
         file = next(each for each in chain if each.id == state.last[0])
         thread = self._threads.since(file, state.last[1])
         later = thread.versions[1:]
@@ -163,14 +173,15 @@ class Restores:
                 return None
         return replace(thread, versions=later)
 
-    def _terms(self, chain: list[File], last: _Key) -> str:
-        """Says which files come up to that version, and how they are read."""
+    def _terms(self, chain: list[File], state: _Alignment) -> str:
+        """Says which ledger this is, which files come up to the last aligned version, and how they are read."""
+        last = state.last
         files = (
             (each.id, min(each.last, last[1]) if each.id == last[0] else each.last, each.agent.name, has_lines(each))
             for each in chain
             if each.id <= last[0]
         )
-        return repr((self._ledger.last_erasure(), self._threads.limits, *files))
+        return repr((self._ledger.leaf(state.entry), self._ledger.last_erasure(), self._threads.limits, *files))
 
 
 class _Walk:
@@ -213,6 +224,8 @@ class _Walk:
                 marks.append(slot.digest if isinstance(record, bytes) else mark_of(record))
             self._slots = align(self._slots, fresh, number)
             state.causes.append(_cause_number(version))
+            if (cause := version.cause) and cause.finding is not None and is_housekeeping(cause):
+                state.harmless.add(cause.finding)
             self._forget(self._due.pop(number, set()))
             if version.chunks:
                 if version.file.id != state.last[0]:
@@ -269,6 +282,17 @@ class _Walk:
         for digest in digests:
             state.odd.pop(digest, None)
         self.forgotten += digests
+
+
+def _with_check(body: bytes) -> bytes:
+    """SQLite does not notice a changed byte in a value."""
+    return sha256(body).digest()[:_CHECK_BYTES] + body
+
+
+def _checked(kept: object) -> bytes:
+    if not isinstance(kept, bytes) or _with_check(body := kept[_CHECK_BYTES:]) != kept:
+        raise sqlite3.DatabaseError("A kept alignment is damaged.")
+    return body
 
 
 def _slots_of(rows: Sequence[_Row]) -> list[Slot]:

@@ -1,18 +1,20 @@
 """A transcript that loses a record in every round."""
 
 import json
+import sqlite3
 from contextlib import ExitStack, closing
 from random import Random
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
 from sentinel.config.store import Store
 from sentinel.daemon.startup import started
 from sentinel.daemon.tasks import Tasks
 from sentinel.detect import restored_files
 from sentinel.detect.tampering import notices
-from sentinel.index import database, reconstruction, restores
+from sentinel.index import database, findings, reconstruction, restores
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
@@ -179,11 +181,49 @@ def test_what_is_written_to_a_file_that_was_replaced_belongs_in_a_restore(rounds
     assert rounds.judge()[2]
 
 
-def test_the_alignments_that_were_kept_can_be_damaged(rounds):
+def overwrite(path):
+    path.write_bytes(b"damage" * 1000)
+
+
+def change_a_digest(path):
+    digest = reconstruction.mark_of(transcript("A").rstrip())
+    assert digest in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(digest, bytes(len(digest))))
+
+
+def change_a_type(path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE alignments SET body = 7")
+
+
+@pytest.mark.parametrize("damage", [overwrite, change_a_digest, change_a_type])
+def test_the_alignments_that_were_kept_can_be_damaged(rounds, damage):
     for number in range(5):
         rounds.put(LINES, transcript(*changed(number)))
         rounds.judge()
     assert (rounds.store / restores.FILE_NAME).stat().st_size
-    (rounds.store / restores.FILE_NAME).write_bytes(b"damage" * 1000)
+    damage(rounds.store / restores.FILE_NAME)
     rounds.put(LINES, transcript(*changed(0)))
     assert rounds.judge()[2]
+
+
+def test_a_restore_is_told_after_an_early_change_has_ceased_to_count_as_harmless(rounds):
+    def rewrite(records):
+        rounds.put(LINES, transcript(*records))
+        record = rounds.begin().record
+        return record, record.threads.of_session(SESSION)[0]
+
+    rewrite("ABCDEF")
+    for records in ("ACDEF", "ADEF", "AEF", "AF"):
+        record, thread = rewrite(records)
+        assert not record.restores.is_restore(thread.versions[-1], wholly=True)
+        (notice,) = record.unruled(9)
+        about = (notice.entry,), thread.file.agent.name, (SESSION,)
+        finding = Finding(records, "transcript-rewritten", Severity.INFO, notice.time, "", *about)
+        rounds.parts.writer.append([draft(Kind.FINDING, Ruling(finding, (notice.entry,)))])
+    (first,) = findings.select(rounds.db, "key = 'ACDEF'")
+    rounds.parts.writer.append([draft(Kind.FINDING, Ruling(replace(first.finding, severity=Severity.WARNING)))])
+
+    record, thread = rewrite("ABF")
+    assert b"".join(reconstruction.reconstruct(thread.before(-1)).chunks()) == transcript(*"ABF")
+    assert record.restores.is_restore(thread.versions[-1], wholly=True)
