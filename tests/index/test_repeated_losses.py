@@ -227,3 +227,18 @@ def test_a_restore_is_told_after_an_early_change_has_ceased_to_count_as_harmless
     record, thread = rewrite("ABF")
     assert b"".join(reconstruction.reconstruct(thread.before(-1)).chunks()) == transcript(*"ABF")
     assert record.restores.is_restore(thread.versions[-1], wholly=True)
+
+
+def test_an_alignment_that_was_kept_for_another_ledger_is_not_used(rounds, tmp_path):
+    for number in range(5):
+        rounds.put(LINES, transcript(*changed(number)))
+        rounds.judge()
+    with ExitStack() as cleanup:
+        rounds.put(LINES, transcript(*changed(50)))
+        other = Rounds(cleanup, tmp_path / "other", rounds.home)
+        for number in range(50, 55):
+            other.put(LINES, transcript(*changed(number)))
+            other.judge()
+        (other.store / restores.FILE_NAME).write_bytes((rounds.store / restores.FILE_NAME).read_bytes())
+        other.put(LINES, transcript(*changed(0)))
+        assert not other.judge()[2]
