@@ -4,11 +4,11 @@ import copy
 import json
 import posixpath
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Literal
 
 import msgspec
@@ -31,6 +31,7 @@ MAX_LINKS = 500_000
 _TIMED_RECORDS = 8  # the last ones of each piece, which are asked for their time
 _CLOCK_SKEW = MINUTE
 _SHORT_COPY = 64 << 10
+_MANY_STEPS = 16
 _LARGEST_APPEND = 256 << 10
 _HEAD = 1 << 20  # a transcript names its folder within that many bytes
 _RECORD_BYTES = 256  # a record takes as long to parse as that many more of its bytes do
@@ -138,6 +139,7 @@ class Parser:
         self._ledger, self._limits, self.saved = ledger, limits, saved
         self._cursors: dict[int, _Cursor] = {}
         self._whole: _Whole | None = None
+        self._ahead: tuple[int, int, bytes] = (0, 0, b"")  # a generation, a place in it, and the bytes from there
 
     def position(self, generation: int) -> Position:
         if not (cursor := self._cursors.get(generation)):
@@ -155,13 +157,30 @@ class Parser:
 
     def turn(self, file: File, steps: Iterable[Step], most: int, linked: bool) -> Iterator[Parsed]:
         """Parses the steps in order, and stops after one that is left unfinished."""
-        for step in steps:
-            if not (entry := self._ledger.head(step.entry)):
-                raise Tampered(f"Entry {step.entry} is missing from the ledger.")
-            yield (parsed := self.take(file, step, entry, most, linked))
-            if parsed.done is not None:
-                return
-            linked |= parsed.links_begin
+        for _, alike in groupby(steps, lambda step: (step.generation, step.change, step.cost < _SHORT_COPY)):
+            with self._reading_ahead(file, run := list(alike)):
+                for step in run:
+                    if not (entry := self._ledger.head(step.entry)):
+                        raise Tampered(f"Entry {step.entry} is missing from the ledger.")
+                    yield (parsed := self.take(file, step, entry, most, linked))
+                    if parsed.done is not None:
+                        return
+                    linked |= parsed.links_begin
+
+    @contextmanager
+    def _reading_ahead(self, file: File, run: Sequence[Step]) -> Iterator[None]:
+        """Reads a run of short steps at once, so that each body is unpacked once however they jump between bodies."""
+        first, last = run[0], run[-1]
+        is_short = first.cost < _SHORT_COPY and last.size - first.size <= sum(step.cost for step in run)
+        if len(run) >= _MANY_STEPS and first.change is Change.GROWN and is_short:
+            with self._ledger.jumping():
+                chunks = list(self._read(file, last, first.size))
+            if all(type(chunk) is bytes for chunk in chunks):  # no hole and no gap
+                self._ahead = first.generation, first.size, b"".join(chunks)
+        try:
+            yield
+        finally:
+            self._ahead = 0, 0, b""
 
     def take(self, file: File, step: Step, entry: Entry, most: int, linked: bool) -> Parsed:
         """Parses one step. `linked` says that the caller has the parent links of all the earlier steps."""
@@ -252,6 +271,9 @@ class Parser:
         return b"".join(file.history.read(self._ledger, step.generation, 0, min(framing.HEAD, step.size)))
 
     def _read(self, file: File, step: Step, start: int) -> Iterator[bytes]:
+        generation, at, ahead = self._ahead
+        if generation == step.generation and at <= start < step.size <= at + len(ahead):
+            return iter([ahead[start - at : step.size - at]])
         return file.history.read(self._ledger, step.generation, start, step.size)
 
     def _cursor(self, generation: int) -> _Cursor:

@@ -3,23 +3,27 @@
 import re
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from random import Random
 from types import SimpleNamespace
 
 import pytest
 
+from sentinel.agents.base import Place, Role
 from sentinel.detect.calls import plantings
 from sentinel.index import schema
+from sentinel.index.parsing import Change, Parser, Position, Step
 from sentinel.index.reconstruction import reconstruct
 from sentinel.index.witnessed_calls import Witnesses
 from sentinel.index.workplaces import Workplaces
 from sentinel.model.calls import Cause
 from sentinel.model.clock import HOUR, MINUTE, SECOND
+from sentinel.model.entries import Entry, Kind
 from sentinel.model.files import FileHistory, Location
 from sentinel.model.findings import Severity
+from sentinel.model.runs import Limits
 from tests.agents.test_gemini_cli import GEMINI, HEADER, ran, said
 from tests.index.test_blocks import thread_of
 from tests.simulator import lines
@@ -143,3 +147,25 @@ def test_appended_edits_that_hide_calls_one_by_one_cost_linear_work(edit, status
         return python_steps(lambda: [GEMINI.read(lines(row), memory) for row in rows])
 
     assert cost(60) < 4.1 * cost(15)
+
+
+def test_a_turn_of_shuffled_copies_reads_their_bodies_in_order():
+    records, places = [transcript(f"{n:03}") for n in range(100)], []
+    stream, length = b"".join(records), len(records[0])
+
+    def stream_bytes(_, offset, size):
+        places.append(offset)
+        yield stream[offset : offset + size]
+
+    history = FileHistory(b"", Location("", "", ""))
+    for number in Random(0).sample(range(100), 100):
+        history.generations[0].extend(number * length, length)
+    ledger = SimpleNamespace(
+        stream_bytes=stream_bytes, jumping=nullcontext, head=lambda n: Entry(n, Kind.FILE, 1, b"", 0, 0, 0, None)
+    )
+    file = SimpleNamespace(history=history, agent=GEMINI, place=Place(Role.TRANSCRIPT))
+    steps = [Step(n, Change.GROWN, 1, n * length, length, first=False) for n in range(1, 101)]
+    parser = Parser(ledger, Limits(), lambda _: Position())
+
+    assert len(list(parser.turn(file, steps, 1 << 20, linked=True))) == parser.position(1).line == 100
+    assert sum(one > other for one, other in pairwise(places)) <= 3
