@@ -115,6 +115,8 @@ def _broken_chain(round: Round, notices: list[Notice]) -> None:
 
 def _withdrawn(round: Round, notices: list[Notice]) -> None:
     by_key: dict[str, Finding] = {}
+    hidden: dict[str, dict[str, None]] = {}  # each finding's calls, in order
+    evidence: dict[str, list[int]] = {}
     for notice in notices:
         file, explanation, calls = _file(round, notice), notice.detail.text, notice.detail.calls
         if not calls and not explanation:
@@ -125,10 +127,13 @@ def _withdrawn(round: Round, notices: list[Notice]) -> None:
         explanation = None if against else explanation
         key = f"withdrawn:{file.id}:{explanation or ''}"
         old = by_key.get(key) or round.record.finding(key)
-        calls = tuple(dict.fromkeys((*(old.calls if old else ()), *calls)))
+        if key not in by_key:
+            hidden[key], evidence[key] = dict.fromkeys(old.calls if old else ()), [*(old.evidence if old else ())]
+        hidden[key] |= dict.fromkeys(calls)
+        evidence[key].append(notice.entry)
         session = file.session or file.path
         summary = f"{session_name(session)} had its history edited by an appended record (line {notice.detail.line:,})"
-        summary += f", which hides or alters {counted(len(calls), 'tool call')}." if calls else "."
+        summary += f", which hides or alters {counted(len(hidden[key]), 'tool call')}." if hidden[key] else "."
         if against:
             summary += f" Call {culprit.call} named a transcript just then." if culprit else f" {against}"
         summary += f" Explained by {explanation}." if explanation else f" See: sentinel diff {short_id(session)}"
@@ -136,14 +141,12 @@ def _withdrawn(round: Round, notices: list[Notice]) -> None:
             old or _on_file(key, "transcript-rewritten", notice, file, summary),
             summary=summary,
             severity=Severity.INFO if explanation else Severity.WARNING,
-            evidence=(*(old.evidence if old else ()), notice.entry),
             explanation=explanation,
             culprit=(old and old.culprit) or culprit,
-            calls=calls,
             count=old.count + 1 if old else 1,
         )
-    for finding in by_key.values():
-        round.report(finding)
+    for key, finding in by_key.items():
+        round.report(msgspec.structs.replace(finding, calls=tuple(hidden[key]), evidence=tuple(evidence[key])))
 
 
 def _skipped(round: Round, notices: list[Notice]) -> None:
