@@ -9,18 +9,19 @@ SLOW := $(addprefix tests/,alerts install live replica scope soak stores web tes
     $(addprefix agents/test_,listed.py opencode2.py scanning.py shared_ids.py unknown_files.py) \
     $(addprefix api/test_,acknowledging.py drill.py health.py socket.py) $(addprefix cli/test_,bad_input.py incidents.py) \
     $(addprefix daemon/test_,large_losses.py outage.py stopping.py upkeep.py) \
-    $(addprefix detect/test_,expiry.py file_calls.py file_tools.py housekeeping.py moves.py rules.py) \
+    detect/test_file_calls.py $(addprefix detect/rules/test_,file_tools.py rules.py) \
+    $(addprefix detect/tampering/test_,expiry.py housekeeping.py moves.py) \
     $(addprefix erasure/test_,digests.py full_disk.py masks.py secrets.py sessions.py) \
     $(addprefix host/test_,accesses.py btrfs.py eslogger.py sensor.py) \
     $(addprefix index/test_,backlog.py derivation.py erasing.py failures.py) investigate/test_histories.py macos/test_sealing.py \
-    memory/test_sealing.py memory/skills/test_commands.py \
+    memory/history/test_sealing.py memory/skills/test_commands.py \
     $(addprefix mirror/test_,database_changes.py generations.py sparse.py watching.py) \
     $(addprefix redaction/test_,credentials.py outputs.py) $(addprefix witness/test_,agents_processes.py keeping.py))
 # A cross-section for other platforms. It needs no root, no other program and no data from outside the repository.
 FAST := $(addprefix tests/,model stores test_portability.py agents/test_opencode.py \
-    $(addprefix cli/test_,reading.py rules.py run.py scan.py) detect/test_reconciling.py erasure/test_retention.py \
+    $(addprefix cli/test_,reading.py rules.py run.py scan.py) detect/calls/test_reconciling.py erasure/test_retention.py \
     index/test_failures.py $(addprefix investigate/test_,exports.py reading.py sqlite_export.py) \
-    ledger/test_round_trip.py $(addprefix memory/test_,check_links.py entries.py gate.py) mirror/test_databases.py \
+    ledger/test_round_trip.py $(addprefix memory/,check/test_links.py test_entries.py review/test_gate.py) mirror/test_databases.py \
     redaction/test_redaction.py shell verify/test_bundles.py)
 
 .PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite old-sqlite-venv lint lint-workflows bench soak rules

@@ -25,8 +25,8 @@ from tests.agents.listed_homes import CODE, SECRET, write
 from tests.agents.test_registry import SECRETS, variants
 from tests.agents.transcripts import events, jsonl, outcomes, parts_of
 from tests.detect.deeds import Host, losses
-from tests.detect.test_expiry import CHAT as CHAT_OF_GEMINI
-from tests.detect.test_expiry import acknowledge
+from tests.detect.tampering.test_expiry import CHAT as CHAT_OF_GEMINI
+from tests.detect.tampering.test_expiry import acknowledge
 from tests.needs import need_root
 from tests.rig.waiting import wait_for
 

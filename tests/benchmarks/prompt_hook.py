@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.memory.gate import Gate
-from tests.memory.test_delivery import VPN, Agent, repository, working_in
+from tests.memory.review.test_delivery import VPN, Agent, repository, working_in
 from tests.program import Sentinel
 from tests.rig.waiting import wait_for
 from tests.simulator import Home

@@ -40,7 +40,7 @@ from sentinel.model.skills import Repository
 from sentinel.model.witness import Listening
 from tests.benchmarks import opencode
 from tests.benchmarks.viewer import peak
-from tests.detect.test_witnessed import Reporting
+from tests.detect.calls.test_witnessed import Reporting
 from tests.program import Sentinel
 from tests.replica import weed as seaweedfs
 from tests.rig.waiting import wait_for

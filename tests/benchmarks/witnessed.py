@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sentinel.ledger.writer import Writer
 from sentinel.model.witness import Listening
-from tests.detect.test_witnessed import Reporting
+from tests.detect.calls.test_witnessed import Reporting
 from tests.program import Sentinel
 from tests.simulator import Home
 from tests.staging import Stage

@@ -5,7 +5,7 @@ import pytest
 from sentinel.memory.history.diff import undone
 from sentinel.model.errors import SentinelError
 from tests.memory.gate import AUTO, facts
-from tests.memory.test_guard import clone  # noqa: F401
+from tests.memory.guard.test_guard import clone  # noqa: F401
 
 RUSSIAN = """Печь остывает всю ночь до самого утра
 Глазурь смешивают только по понедельникам

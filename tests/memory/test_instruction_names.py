@@ -7,8 +7,8 @@ from sentinel.config.memory import MemorySettings
 from sentinel.memory.check.files import Files
 from sentinel.memory.check.instructions import check_instructions
 from sentinel.memory.check.targets import Finder
+from tests.memory.guard.test_guard import clone  # noqa: F401
 from tests.memory.test_entries import memory
-from tests.memory.test_guard import clone  # noqa: F401
 
 ALWAYS_LOADED = [name for name in IN_PROJECT if loader_of(name)]
 RULES = [".claude/rules/a.md", ".cursor/rules/a.mdc", ".github/instructions/a.instructions.md"]

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.memory.gate import edit, facts
+from tests.memory.guard.test_guard import VAULT, clone  # noqa: F401
 from tests.memory.test_entries import FACTS, memory
-from tests.memory.test_guard import VAULT, clone  # noqa: F401
 from tests.memory.vaults import checked, lines, run
 from tests.needs import need_program
 

@@ -51,19 +51,23 @@ SOURCES = {
     "agent-settings": ["sentinel/agents/connections.py", "sentinel/memory/history/settings_lines.py"],
     "accesses": ["sentinel/host/audit/*.py"],
     "commands": ["sentinel/shell/*.py", "sentinel/outcomes/programs.py", "tests/shell/*.py", "tests/detect/deeds.py"],
-    "texts": ["tests/memory/test_check_*.py", "tests/detect/test_claims.py", "tests/memory/skills/test_runs.py"],
+    "texts": ["tests/memory/check/test_*.py", "tests/detect/claims/test_claims.py", "tests/memory/skills/test_runs.py"],
     "redaction": ["tests/redaction/test_*.py", "sentinel/shell/credentials.py"],
     "housekeeping": ["sentinel/agents/*/housekeeping.py"],
     "audit": ["sentinel/host/audit/*.py"],
     "netlink-records": ["sentinel/host/audit/*.py"],
     "eslogger": ["sentinel/host/eslogger/*.py"],
-    "schedule": ["sentinel/host/schedules.py", "tests/detect/test_cleaners.py"],
+    "schedule": ["sentinel/host/schedules.py", "tests/detect/cleaners/test_cleaners.py"],
     "bundle-members": ["sentinel/report/bundle/*.py"],
     "memory-entries": ["tests/memory/test_entries.py"],
-    "memory-dates": ["sentinel/memory/dates.py", "tests/memory/test_check_vault.py"],
-    "vault": ["tests/memory/test_check_*.py"],
+    "memory-dates": ["sentinel/memory/dates.py", "tests/memory/check/test_vault.py"],
+    "vault": ["tests/memory/check/test_*.py"],
     "run-output": ["tests/memory/skills/test_runs.py"],
-    "shell": ["tests/detect/test_intent.py", "tests/memory/skills/test_runs.py", "sentinel/agents/*/wrapper.py"],
+    "shell": [
+        "tests/detect/cleaners/test_intent.py",
+        "tests/memory/skills/test_runs.py",
+        "sentinel/agents/*/wrapper.py",
+    ],
     "source-text": ["sentinel/agents/prose.py", "sentinel/agents/patches.py", "tests/agents/test_codex.py"],
     "secrets": ["tests/redaction/test_redaction.py"],
     "typed-time": ["tests/cli/test_times.py", "sentinel/cli/times.py"],
@@ -98,7 +102,7 @@ def seeds(scratch):
     found["newer-agents"] += [f"{name}\n".encode() + each for name in NEWER_AGENTS for each in found[name]]
     found |= {"reports": _reports(), "agent-settings": _agent_settings(), "accesses": _accesses()}
     found["commands"] = [
-        line for path in ROOT.glob("tests/detect/commands/*") for line in path.read_bytes().split(b"\n")
+        line for path in ROOT.glob("tests/detect/rules/commands/*") for line in path.read_bytes().split(b"\n")
     ]
     text = home.session("ls").written
     forms = (text, text.decode().encode("utf-16"), gzip.compress(text), zstandard.compress(text), b'{"messages":[{}]}')

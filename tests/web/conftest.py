@@ -13,7 +13,7 @@ from sentinel.ledger.writer import Writer
 from sentinel.model.witness import Configured, Listening
 from tests.browser import chromium
 from tests.cli.in_process import InProcess
-from tests.detect.test_witnessed import Reporting
+from tests.detect.calls.test_witnessed import Reporting
 from tests.investigate.conftest import HOSTILE, SECRET
 from tests.needs import need_program
 from tests.rig.waiting import PATIENCE_SECONDS

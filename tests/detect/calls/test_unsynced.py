@@ -10,7 +10,7 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.runs import Limits, Started
 from sentinel.model.witness import Listening
 from tests.cli.in_process import InProcess
-from tests.detect.test_witnessed import Reporting
+from tests.detect.calls.test_witnessed import Reporting
 from tests.staging import Stage
 
 MEMORY = ".claude/projects/{}/memory/MEMORY.md"

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from sentinel.ledger.writer import Writer
 from sentinel.model.witness import Configured, Listening
-from tests.detect.test_witnessed import Reporting
+from tests.detect.calls.test_witnessed import Reporting
 from tests.rules import matches
 from tests.staging import Stage
 

@@ -224,7 +224,7 @@ def test_hooks_path_and_settings_are_followed_but_shared_hooks_are_left_alone(cl
 
 
 def test_the_pre_commit_framework_runs_both_hooks(clone):
-    hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    hooks = yaml.safe_load((Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text())
     installed = {"repos": [{"repo": "local", "hooks": [hook | {"language": "system"} for hook in hooks]}]}
     clone.commit({".pre-commit-config.yaml": yaml.safe_dump(installed)})
     run(clone.home, clone.top, "pre-commit", "install")

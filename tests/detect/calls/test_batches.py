@@ -25,7 +25,7 @@ from sentinel.model.runs import Horizon
 from sentinel.model.witness import Listening
 from sentinel.system.number_set import NumberSet
 from sentinel.system.sqlite_files import read_only
-from tests.detect.test_witnessed import Reporting
+from tests.detect.calls.test_witnessed import Reporting
 from tests.staging import UID, Stage, wrapper
 
 
