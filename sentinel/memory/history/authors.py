@@ -53,7 +53,11 @@ class Authorship:
         if not named and is_new and moment < self._record.workplaces.looked(version.entry):
             named = self._naming(version, before, after, earliest, version.sealed)  # it came later, with its folder
         start = before.sealed if before else max(earliest, self._versions.watched_since)
-        writers = list(self._writers(version, after, start))
+        # On a busy machine the sensor stamps an event well after the mirror has sealed what it did.
+        end = max(version.sealed + _SLACK, min(version.sealed + _RECORDED_LATE, after.time if after else 2**62))
+        if not before and not is_new:  # an old file that was only just found is not the work of its next writer
+            end = min(end, max(version.sealed, moment + _RECORDED_LATE))
+        writers = list(self._writers(version, start, end))
         if by_agent := next(filter(_agent_above, writers), None):
             return self._seen(version, by_agent, [*running, *named])
         program = _program(writers[0]) if writers else ""
@@ -98,11 +102,9 @@ class Authorship:
         spent = before.author.call if before.author else None
         return [act for act in acts if moment <= act.end or (act.id != spent and act.end >= before.sealed)]
 
-    def _writers(self, version: Version, after: Version | None, start: int) -> Iterator[Actor]:
+    def _writers(self, version: Version, start: int, end: int) -> Iterator[Actor]:
         """The processes that the host saw change the file, the latest first."""
         record, found = self._record, []
-        # On a busy machine the sensor stamps an event well after the mirror has sealed what it did.
-        end = max(version.sealed + _SLACK, min(version.sealed + _RECORDED_LATE, after.time if after else 2**62))
         for path in filter(None, (version.path, version.target)):
             touches = record.touches.named(posixpath.basename(path), start, end)
             found += [touch for touch in touches[-64:] if self._is(touch.path, path)]
