@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 
 import psutil
 import pytest
@@ -147,8 +147,9 @@ def test_a_detached_loop_that_empties_a_file_is_one_cleaner_traced_to_its_call(h
 
     with sentinel.daemon("--sensor"), ThreadPoolExecutor() as threads, ExitStack() as cleanup:
         cleanup.callback(done.set)
-        threads.submit(keep_writing)
         call = new_agent().call("setsid -f bash -s -- quietly < loop; sleep 0.1")
+        home.as_owner = nullcontext  # it would change the user of every thread, and the file exists already
+        threads.submit(keep_writing)
 
         def struck():
             return [each for each in sentinel.findings() if each["kind"] == "cleaner-loop" and each["count"] > 5]

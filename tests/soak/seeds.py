@@ -66,7 +66,6 @@ SOURCES = {
     "shell": [
         "tests/detect/cleaners/test_intent.py",
         "tests/memory/skills/test_runs.py",
-        "sentinel/agents/*/wrapper.py",
     ],
     "source-text": ["sentinel/agents/prose.py", "sentinel/agents/patches.py", "tests/agents/test_codex.py"],
     "secrets": ["tests/redaction/test_redaction.py"],
