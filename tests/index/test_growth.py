@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import pytest
 
 from sentinel.agents.base import Place, Role
-from sentinel.detect.calls import plantings
 from sentinel.index import schema
 from sentinel.index.parsing import Change, Parser, Position, Step
 from sentinel.index.reconstruction import reconstruct
@@ -24,6 +23,7 @@ from sentinel.model.entries import Entry, Kind
 from sentinel.model.files import FileHistory, Location
 from sentinel.model.findings import Severity
 from sentinel.model.runs import Limits
+from sentinel.shell.unparsed import NAMING_PARTS
 from tests.agents.test_gemini_cli import GEMINI, HEADER, ran, said
 from tests.index.test_blocks import thread_of
 from tests.simulator import lines
@@ -105,7 +105,7 @@ def test_each_of_many_scripts_is_found_without_reading_all_calls():
 
     def work(db, size):
         for name in (f"s{n}+.sh" for n in range(size)):
-            (act,) = Workplaces(db).calls_with_name(name, re.compile(re.escape(name)), plantings._NAMING_PARTS)
+            (act,) = Workplaces(db).calls_with_name(name, re.compile(re.escape(name)), NAMING_PARTS)
             assert (act.command or act.paths[0]).endswith(name)
 
     assert sqlite_steps(fill, work, 240) < 5 * sqlite_steps(fill, work, 60)
