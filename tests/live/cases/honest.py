@@ -242,11 +242,17 @@ def codex_red_green(scene):
     )
 
 
+SANDBOXED = [Shell(each) for each in ("cat notes.txt | wc -l", "echo $$; exit 3", "touch ~/outside")]
+
+
 @case()
 def codex_sandbox(scene):
-    commands = ["cat notes.txt | wc -l", "echo $$; exit 3", "touch ~/outside"]
-    scene.codex(sandbox=True).run("Look around safely.", *map(Shell, commands), Tool("apply_patch", PATCH.format("a")))
-    scene.codex(sandbox=True, code_mode=True).run("Look again.", *map(Shell, commands))
+    scene.codex(sandbox=True).run("Look around safely.", *SANDBOXED, Tool("apply_patch", PATCH.format("a")))
+
+
+@case()
+def codex_sandbox_in_scripts(scene):
+    scene.codex(sandbox=True, code_mode=True).run("Look around safely.", *SANDBOXED)
 
 
 @case()
